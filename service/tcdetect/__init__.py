@@ -1,0 +1,36 @@
+"""Find tropical cyclones and their precursors in outgoing longwave radiation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tcdetect.errors import BundleError, DeviceError, InputError, TcdetectError
+
+if TYPE_CHECKING:
+    from tcdetect.fields import open_field
+    from tcdetect.inference import Detector
+    from tcdetect.storms import find_detections, link_tracks
+
+__all__ = [
+    "BundleError",
+    "Detector",
+    "DeviceError",
+    "InputError",
+    "TcdetectError",
+    "find_detections",
+    "link_tracks",
+    "open_field",
+]
+
+# Imported on first use, so that `tcdetect --help` does not wait for the numerical libraries.
+_HOMES = {
+    "Detector": "inference",
+    "open_field": "fields",
+    "find_detections": "storms",
+    "link_tracks": "storms",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tcdetect' has no attribute {name!r}")
+    return getattr(import_module(f"tcdetect.{_HOMES[name]}"), name)

@@ -1,0 +1,17 @@
+"""Errors that a user can put right. Each message says what was found, what was expected and what to do."""
+
+
+class TcdetectError(Exception):
+    """The command line prints these and exits with 2."""
+
+
+class InputError(TcdetectError):
+    """A file, table or option cannot be used."""
+
+
+class BundleError(TcdetectError):
+    """A model bundle is missing, damaged or of an unknown format."""
+
+
+class DeviceError(TcdetectError):
+    """The requested device is not available."""

@@ -1,0 +1,1 @@
+"""Train the ensemble and export it as a bundle."""
