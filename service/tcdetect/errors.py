@@ -9,6 +9,10 @@ class InputError(TcdetectError):
     """A file, table or option cannot be used."""
 
 
+class TooLargeError(InputError):
+    """A file declares more cells or steps than the limit."""
+
+
 class BundleError(TcdetectError):
     """A model bundle is missing, damaged or of an unknown format."""
 

@@ -2,5 +2,6 @@
 
 from tcdetect.fields.reading import as_olr, open_field
 from tcdetect.fields.regridding import Regridder, regridder_for
+from tcdetect.fields.scorable import check_scorable, spacing_degrees
 
-__all__ = ["Regridder", "as_olr", "open_field", "regridder_for"]
+__all__ = ["Regridder", "as_olr", "check_scorable", "open_field", "regridder_for", "spacing_degrees"]

@@ -1,18 +1,64 @@
-"""OLR in W m-2 from a file or an xarray object."""
+"""OLR in W m-2, on its own grid, from a file or an xarray object."""
 
+from collections.abc import Hashable
+from contextlib import ExitStack
+from math import isnan, prod
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import xarray as xr
 
-from tcdetect.errors import InputError
+from tcdetect.errors import InputError, TooLargeError
+from tcdetect.fields.choosing import Choice, choose
+from tcdetect.fields.converting import VERSION_DIM, Converter, Planes, dask_olr, lazy_olr
+from tcdetect.fields.coordinates import find_placement
+from tcdetect.fields.formats import open_sources, reporting_damage
+from tcdetect.fields.source import Source, sources_among
+from tcdetect.fields.timing import Steps, find_periods, find_records, plan_steps, time_dims
+from tcdetect.fields.units import Quantity
+
+MAX_CELLS = 200_000_000
+MAX_STEPS = 5_000_000
+
+# A step this small is checked on opening, so that most bad input fails at once.
+_MOST_CELLS_CHECKED_AT_ONCE = 1_100_000
+# Kept in the encoding, which survives selection and is lost in arithmetic that could change the unit.
+_CHECKED = "tcdetect_checked"
+_CONVERSIONS = {
+    Quantity.FLUX: "Flux in W m-2, negated if it is a net downward flux",
+    Quantity.ENERGY: "Sums in J m-2, divided by their period and negated if they are net downward",
+    Quantity.TEMPERATURE: "Brightness temperature, converted to OLR after Ohring et al. (1984)",
+}
 
 
 def open_field(
-    path: str | Path, *, variable: str | None = None, units: str | None = None, accumulation: str | None = None
+    path: str | Path,
+    *,
+    variable: str | None = None,
+    units: str | None = None,
+    accumulation: str | None = None,
+    max_cells: int = MAX_CELLS,
+    max_steps: int = MAX_STEPS,
 ) -> xr.DataArray:
-    """The OLR in a file."""
-    with xr.open_dataset(path) as data:
-        return as_olr(data, variable=variable).load().assign_attrs(source=Path(path).name)
+    """Open the OLR in a NetCDF or GRIB file or a Zarr store. A step is read when its values are asked for.
+
+    The result is float32 in W m-2, NaN where missing, with the dimensions `time`, perhaps `member`,
+    and the grid's own. Means are timed at their midpoint. Close it, or use it in a `with` block.
+
+    `variable` and `units` override what the file says. `accumulation` is the period that each value
+    covers: a length such as "3h", or "since-start", or "instant". A file with more than `max_cells` in
+    a step, or more than `max_steps` (times by members), raises `TooLargeError` before anything is loaded.
+    """
+    path = Path(path).expanduser()
+    sources, close = open_sources(path)
+    with ExitStack() as on_failure, reporting_damage(path.name):
+        on_failure.callback(close)
+        olr = _build(choose(sources, variable, units), accumulation, max_cells, max_steps)
+        on_failure.pop_all()
+    olr.attrs["source"] = path.name
+    olr.set_close(close)
+    return olr
 
 
 def as_olr(
@@ -22,15 +68,97 @@ def as_olr(
     units: str | None = None,
     accumulation: str | None = None,
 ) -> xr.DataArray:
-    """The OLR in an xarray object."""
-    field = data[variable or next(iter(data.data_vars))] if isinstance(data, xr.Dataset) else data
-    attrs = {"source_variable": field.name, "conversion": "None.", "averaging_hours": 0.0, "source": ""}
-    if field.attrs.get("units") == "K":
-        field = field.astype("float32")
-        field = 5.67e-8 * (field * (1.228 - 1.106e-3 * field)) ** 4
-        attrs["conversion"] = "Brightness temperature to OLR (Ohring et al. 1984)."
-    elif field.attrs.get("units") != "W m-2":
-        raise InputError(f"{field.name} must have the units K or W m-2.")
-    if "time" not in field.dims:
-        field = field.expand_dims("time")
-    return field.astype("float32").transpose("time", ...).rename("olr").assign_attrs(attrs, units="W m-2")
+    """What `open_field` gives, from an xarray object. Dask arrays stay lazy, and OLR from here passes through."""
+    if isinstance(data, xr.Dataset):
+        choice = choose(sources_among(data.variables, data.attrs), variable, units)
+    elif isinstance(data, xr.DataArray):
+        if data.encoding.get(_CHECKED) and units is None and accumulation is None and _is_placed(data):
+            return _time_first(data)
+        name = "the field" if data.name is None else str(data.name)
+        coords = {str(key): coord for key, coord in data.coords.variables.items()}
+        choice = choose([Source(name, data.variable, coords, {})], name, units)
+    else:
+        raise InputError(
+            f"Got a {type(data).__name__}; expected an xarray Dataset or DataArray. Open a file with open_field."
+        )
+    olr = _build(choice, accumulation, MAX_CELLS, MAX_STEPS)
+    olr.attrs.setdefault("source", Path(data.encoding.get("source", "")).name)
+    return olr
+
+
+def _is_placed(olr: xr.DataArray) -> bool:
+    """Whether the user's own handling has left the dimensions and coordinates as `open_field` makes them."""
+    names = ("y", "x") if "crs" in olr.coords else ("lat", "lon")
+    if not all(name in olr.coords and olr[name].ndim for name in names):
+        return False
+    return set(olr.dims) <= {"time", "member"}.union(*(olr[name].dims for name in names))
+
+
+def _time_first(olr: xr.DataArray) -> xr.DataArray:
+    if "time" not in olr.dims:
+        olr = olr.expand_dims("time")
+    leading = ("time", "member") if "member" in olr.dims else ("time",)
+    return olr if olr.dims[: len(leading)] == leading else olr.transpose(*leading, ...)
+
+
+def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: int) -> xr.DataArray:
+    source, field = choice.source, choice.source.field
+    placement = find_placement(source, time_dims(source))
+    sizes = {dim: size for dim, size in field.sizes.items() if dim not in (*placement.dims, VERSION_DIM)}
+    cells = prod(size for dim, size in field.sizes.items() if dim not in sizes)
+    _check_size(source.name, cells, max_cells, "cells in a step", "Cut out a region, or coarsen it.")
+    _check_size(source.name, prod(sizes.values()), max_steps, "steps", "Split it by time.")
+
+    renamed, grid = placement.load()
+    records = find_records(source, sizes)
+    planes = Planes(choice, sizes, tuple(renamed))
+    periods = find_periods(
+        choice, records, accumulation, lambda record: planes.clearest(record) * choice.unit.scale
+    )
+    steps = plan_steps(source.name, records, periods, choice.unit.quantity is Quantity.ENERGY)
+
+    leading: dict[Hashable, np.ndarray | None] = {"time": steps.dates}
+    if records.member_labels is not None:
+        leading["member"] = records.member_labels
+    make = dask_olr if field.chunks else lazy_olr
+    olr = xr.DataArray(
+        xr.Variable(
+            (*leading, *renamed.values()),
+            make(planes, Converter(choice, steps, planes.packing), steps.record.shape[: len(leading)]),
+        ),
+        coords={**{dim: labels for dim, labels in leading.items() if labels is not None}, **grid},
+        name="olr",
+        attrs=_attrs(choice, steps, projected="crs" in grid),
+    )
+    olr.encoding[_CHECKED] = True
+    if not field.chunks and cells <= _MOST_CELLS_CHECKED_AT_ONCE:
+        olr[(0,) * len(leading)].load()
+    return olr
+
+
+def _check_size(name: str, count: int, limit: int, what: str, remedy: str) -> None:
+    if count > limit:
+        raise TooLargeError(f"{name} has {count:,} {what}; the limit is {limit:,}. {remedy}")
+    if not count:
+        raise InputError(f"{name} is empty: it has no {what}. Check the selection or download that made it.")
+
+
+def _attrs(choice: Choice, steps: Steps, projected: bool) -> dict[str, Any]:
+    hours = steps.averaging_hours
+    if isnan(hours):
+        timing = "means over an unstated period"
+    else:
+        timing = f"means over {'up to ' * steps.differenced}{hours:.4g} h" if hours else "taken as snapshots"
+    undone = ", from the differences between running values" * steps.differenced
+    attrs = {
+        "standard_name": "toa_outgoing_longwave_flux",
+        "units": "W m-2",
+        "source_variable": choice.source.name,
+        "conversion": f"{_CONVERSIONS[choice.unit.quantity]}; {timing}{undone}.",
+        "averaging_hours": hours,
+        **({"grid_mapping": "crs"} if projected else {}),
+    }
+    given = choice.source.field.attrs
+    if "source_variable" in given:
+        attrs |= {key: given[key] for key in ("source_variable", "conversion", "source") if key in given}
+    return attrs

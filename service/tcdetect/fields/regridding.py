@@ -5,50 +5,50 @@ from functools import lru_cache
 import numpy as np
 import xarray as xr
 
-from tcdetect.errors import InputError
-from tcdetect.fields.rectilinear import Axis
-from tcdetect.lattice import PIXEL_DEGREES, Region
+from tcdetect.fields.grids import Grid, grid_of
+from tcdetect.fields.grids.base import LEAST_COVER
+
+_GRIDS_KEPT = 4
 
 
 class Regridder:
-    """Puts one step on the pixels of `region`."""
+    """Puts one step, with its axes in the order of `dims`, on the pixels of `region`.
 
-    dims = ("lat", "lon")
+    It averages by area from finer grids and interpolates linearly from coarser ones. A pixel is NaN
+    if less than half of it has valid cells. It can be pickled, and shared between threads.
+    """
 
-    def __init__(self, lat: np.ndarray, lon: np.ndarray) -> None:
-        rows = Axis.of_latitudes(lat)
-        order = np.argsort(lon)
-        columns = Axis(lon[order], order, lon.size)
-        south, north, west, east = *rows.edges[[0, -1]], *columns.edges[[0, -1]]
-        margin = max(rows.widths.max() - PIXEL_DEGREES, 0) / 2
-        if east - west < 359.99:
-            west, east = west + margin, east - margin
-        region = Region.inside(south + margin, north - margin, west, east)
-        if region is None:
-            raise InputError("No window fits in this field between 45°S and 45°N.")
-        self.region = region
-        turns = [-360, 0, 360, 720] if region.periodic else [0]
-        columns = Axis(np.concatenate([lon[order] + t for t in turns]), np.tile(order, len(turns)), lon.size)
-        shift = 0 if region.periodic else 360 * round(((west + east) / 2 - region.lon.mean()) / 360)
-        self._rows, self._columns = rows.weights(region.pixel_lat), columns.weights(region.pixel_lon + shift)
-
-    def _apply(self, values: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray((self._columns @ (self._rows @ values).T).T)
+    def __init__(self, grid: Grid) -> None:
+        self.dims, self._shape = grid.dims, grid.shape
+        self.region, self._operator = grid.onto_lattice()
+        cover = self._operator(np.ones(self._shape, np.float32))
+        self._cover = None if np.abs(cover - 1).max() < 1e-5 else _nan_where_thin(cover)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        values = values.astype(np.float32, copy=False)
+        if values.shape != self._shape:
+            raise ValueError(
+                f"expected one step of shape {self._shape} along {self.dims}, got {values.shape}"
+            )
+        values = np.ascontiguousarray(values, np.float32)
         valid = np.isfinite(values)
         if valid.all():
-            return self._apply(values)
-        share = self._apply(valid.astype(np.float32))
-        return self._apply(np.where(valid, values, 0)) / np.where(share > 0.499, share, np.float32("nan"))
+            pixels, cover = self._operator(values), self._cover
+        else:
+            pixels = self._operator(np.where(valid, values, 0))
+            cover = _nan_where_thin(self._operator(valid.astype(np.float32)))
+        if cover is not None:
+            pixels /= cover
+        return pixels
 
 
-@lru_cache(maxsize=8)
-def _cached(lat: bytes, lon: bytes) -> Regridder:
-    return Regridder(np.frombuffer(lat), np.frombuffer(lon))
+def _nan_where_thin(cover: np.ndarray) -> np.ndarray:
+    cover[cover <= LEAST_COVER] = np.nan
+    return cover
+
+
+_cached_regridder = lru_cache(_GRIDS_KEPT)(Regridder)
 
 
 def regridder_for(olr: xr.DataArray) -> Regridder:
-    """The regridder for this field's grid."""
-    return _cached(*(olr[name].values.astype(float).tobytes() for name in Regridder.dims))
+    """The regridder for a field from `open_field` or `as_olr`. Raises InputError if no window fits in it."""
+    return _cached_regridder(grid_of(olr))

@@ -1,0 +1,86 @@
+"""`tcdetect inspect`: what is recognised in a file, and whether it can be scored."""
+
+import json
+from math import isfinite
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, echo
+
+from tcdetect.cli.options import Accumulation, Json, Model, Units, Variable
+from tcdetect.errors import InputError
+
+_LINES = {
+    "variable": ("Variable", "{}"),
+    "conversion": ("Conversion", "{}"),
+    "grid": ("Grid", "{}"),
+    "spacing_degrees": ("Spacing", "{:.3g}°"),
+    "steps": ("Steps", "{:,}"),
+    "members": ("Members", "{:,}"),
+    "first_time": ("First time", "{}"),
+    "last_time": ("Last time", "{}"),
+    "mean_olr": ("Mean OLR", "{:.1f} W m-2 in the first step"),
+    "missing_share": ("Missing", "{:.1%} of the first step"),
+}
+
+
+def inspect(
+    file: Annotated[Path, Argument(help="A NetCDF or GRIB file, or a Zarr store.")],
+    model: Model = "ensemble",
+    variable: Variable = None,
+    units: Units = None,
+    accumulation: Accumulation = None,
+    as_json: Json = False,
+) -> None:
+    """Say what is recognised in a file, how it becomes OLR, and whether it can be scored."""
+    from tcdetect.fields import check_scorable, open_field
+    from tcdetect.inference.bundle import Bundle
+
+    report: dict[str, Any] = dict.fromkeys([*_LINES, "averaging_hours"]) | {"scorable": True, "reason": None}
+    try:
+        with open_field(file, variable=variable, units=units, accumulation=accumulation) as olr:
+            report |= _describe(olr)
+            check_scorable(olr, **Bundle.load(model).manifest.limits.model_dump())
+    except InputError as error:
+        report |= {"scorable": False, "reason": str(error)}
+        if report["variable"] is None:
+            if as_json:
+                echo(json.dumps(report, indent=2))
+            raise
+    echo(json.dumps(report, indent=2) if as_json else _as_text(report))
+
+
+def _describe(olr: Any) -> dict[str, Any]:
+    import numpy as np
+
+    from tcdetect.fields import spacing_degrees
+
+    first = olr.isel(time=0).isel(member=0, missing_dims="ignore")
+    present = first.values[np.isfinite(first.values)]
+    numbers = {
+        "spacing_degrees": spacing_degrees(olr),
+        "averaging_hours": olr.attrs["averaging_hours"],
+        "mean_olr": float(present.mean(dtype=float)) if present.size else np.nan,
+        "missing_share": 1 - present.size / first.size,
+    }
+    ends = olr["time"].values[[0, -1]] if "time" in olr.coords else []
+    return {
+        "variable": olr.attrs["source_variable"],
+        "conversion": olr.attrs["conversion"],
+        "grid": " × ".join(f"{size} {dim}" for dim, size in first.sizes.items()),
+        "steps": olr.sizes["time"],
+        "members": olr.sizes.get("member"),
+        **{
+            key: str(time)[:19].replace(" ", "T")
+            for key, time in zip(("first_time", "last_time"), ends, strict=False)
+        },
+        **{key: round(number, 6) if isfinite(number) else None for key, number in numbers.items()},
+    }
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    rows = {
+        label: form.format(report[key]) for key, (label, form) in _LINES.items() if report[key] is not None
+    }
+    rows["Scorable"] = "yes" if report["scorable"] else f"no. {report['reason']}"
+    return "\n".join(f"{label:<12}{text}" for label, text in rows.items())

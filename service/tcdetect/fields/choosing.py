@@ -1,0 +1,152 @@
+"""Which variable is the OLR, and in which unit."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from tcdetect.errors import InputError
+from tcdetect.fields import names
+from tcdetect.fields.names import Known
+from tcdetect.fields.source import Source, text_of
+from tcdetect.fields.units import UNSTATED, Quantity, Unit, parse_unit
+
+_EXPECTED = "top-of-atmosphere longwave flux (W m-2 or J m-2) or 11 µm brightness temperature (K)"
+_MICRONS = re.compile(r"(\d+\.?\d*)(?:\s*-\s*(\d+\.?\d*))?\s*(?:[uµμ]m\b|micro(?:n|met))")
+_MOST_LISTED = 12
+
+
+class Choice(NamedTuple):
+    source: Source
+    known: Known
+    unit: Unit
+
+
+def choose(sources: list[Source], variable: str | None, units: str | None) -> Choice:
+    """The variable that the user named, or else the only one that fits best."""
+    source = _best(sources, units) if variable is None else _named(sources, variable)
+    if lookalike := _lookalike(source):
+        raise InputError(f"{source.name} is {lookalike}; expected {_EXPECTED}. Choose another variable.")
+    known = _recognise(source)
+    unit = _unit(source, known, units)
+    return Choice(source, known or Known(unit.quantity, doubtful=True), unit)
+
+
+def _named(sources: list[Source], variable: str) -> Source:
+    for source in sources:
+        if source.name == variable:
+            return source
+    # Several GRIB variables can share a short name, and then usually only one is at the top.
+    namesakes = [source for source in sources if _short_name(source) == variable.lower()]
+    if not namesakes:
+        raise InputError(f"There is no variable {variable!r}. Give --variable one of: {_listed(sources)}.")
+    return namesakes[0] if len(namesakes) == 1 else _best(namesakes, None)
+
+
+def _best(sources: list[Source], units: str | None) -> Source:
+    recognised = [(source, known) for source in sources if (known := _recognise(source))]
+    usable = [(source, known) for source, known in recognised if not _lookalike(source)]
+    # A field whose unit is wrong is chosen only as the last one left, so that the message is about its unit.
+    usable = [(source, known) for source, known in usable if units or _has_usable_unit(source)] or usable
+    if not usable:
+        found = [f"{source.name} is {_lookalike(source)}" for source, _ in recognised[:_MOST_LISTED]]
+        raise InputError(
+            f"No OLR among the variables: {'; '.join([_listed(sources), *found])}. Expected {_EXPECTED}. "
+            "If one of them is that, name it with --variable, and give --units if it has none."
+        )
+    rank = min(known.rank for _, known in usable)
+    best = [source for source, known in usable if known.rank == rank]
+    if len(best) > 1:
+        raise InputError(f"Several variables could be the OLR: {_listed(best)}. Choose one with --variable.")
+    return best[0]
+
+
+def _listed(sources: list[Source]) -> str:
+    more = f" and {len(sources) - _MOST_LISTED} more" if len(sources) > _MOST_LISTED else ""
+    return (", ".join(source.name for source in sources[:_MOST_LISTED]) or "none") + more
+
+
+def _short_name(source: Source) -> str:
+    return source.name.lower().partition("@")[0]
+
+
+def _description(source: Source) -> str:
+    return source.text("standard_name", "long_name", "description").replace("_", " ")
+
+
+def _recognise(source: Source) -> Known | None:
+    searches = (
+        (names.NAMES, re.fullmatch, _short_name(source)),
+        (names.NAMES, re.fullmatch, source.text("GRIB_shortName")),
+        (names.STANDARD_NAMES, re.fullmatch, source.text("standard_name")),
+        (names.DESCRIPTIONS, re.search, f"{_description(source)} {_level(source)}"),
+    )
+    matches = (known for table, match, text in searches for key, known in table.items() if match(key, text))
+    known = next(matches, None)
+    if known and known.doubtful and (microns := _microns(source)):
+        return known._replace(doubtful=False, rank=known.rank + (microns > names.CLEANEST_WINDOW_MICRONS))
+    return known
+
+
+def _level(source: Source) -> str:
+    level = source.text("GRIB_typeOfLevel", "level", "level_desc", "Grib2_Level_Desc")
+    return level.replace("nominaltop", "nominal top")
+
+
+def _lookalike(source: Source) -> str | None:
+    """What the variable is, if its metadata show that it is not the wanted field."""
+    text = f"{source.name.lower().replace('_', ' ')} {_description(source)}"
+    for pattern, what in names.LOOKALIKES.items():
+        if re.search(pattern, text):
+            return what
+    # ECMWF files its top fluxes under the surface level, and ecCodes calls NCEP's top flux "surface upward".
+    placed = f"{text} {_level(source)}"
+    if re.search(names.SURFACE, placed) and not re.search(names.TOP_LEVEL, placed):
+        known = _recognise(source)
+        if re.search(names.SURFACE, text) or not (known and known.habit is names.Habit.ECMWF):
+            return "a surface field"
+    low, high = names.WINDOW_MICRONS
+    is_flux = (unit := parse_unit(source.text("units"))) and unit.quantity is not Quantity.TEMPERATURE
+    if not is_flux and (microns := _microns(source)) and not low <= microns <= high:
+        return f"a {microns:.3g} µm channel, outside the infrared window"
+    return None
+
+
+def _microns(source: Source) -> float | None:
+    """The channel's central wavelength, if anything states it."""
+    listed = source.text("coordinates").split()
+    bands = {name.lower(): band for name, band in source.variables.items() if "wavelength" in name.lower()}
+    stated = [band for name, band in bands.items() if band.size == 1 and (name in listed or len(bands) == 1)]
+    for value in (source.field.attrs.get("wavelength"), *(band.values for band in stated)):
+        if np.asarray(value).dtype.kind == "f":
+            centre = float(np.median(np.asarray(value)))
+            return centre * 1e6 if centre < 1e-3 else centre
+    for text in (source.text("wavelength", "long_name", "description"), str(source.attrs.get("title", ""))):
+        if match := _MICRONS.search(text):
+            return float(np.mean([float(end) for end in match.groups() if end]))
+    return None
+
+
+def _has_usable_unit(source: Source) -> bool:
+    return source.text("units") in UNSTATED or parse_unit(source.text("units")) is not None
+
+
+def _unit(source: Source, known: Known | None, units: str | None) -> Unit:
+    if units is not None:
+        if unit := parse_unit(units):
+            return unit
+        raise InputError(f"The units {units!r} are not known. Give --units as 'W m-2', 'J m-2', K or degC.")
+    stated = text_of(source.field, "units")
+    unit = Unit(known.quantity) if known and stated.lower() in UNSTATED else parse_unit(stated)
+    found = f"{source.name} has the units {stated!r}" if stated else f"{source.name} has no units"
+    if unit is None:
+        raise InputError(
+            f"{found}, so it is not known to be OLR or a temperature; expected {_EXPECTED}. "
+            "If it is one of these, give --units."
+        )
+    if known and (known.quantity is Quantity.TEMPERATURE) != (unit.quantity is Quantity.TEMPERATURE):
+        raise InputError(
+            f"{found}, but its name or description means {known.quantity.value}, and the two have similar "
+            "values. Say which is right with --units."
+        )
+    return unit

@@ -1,0 +1,20 @@
+"""The kinds of horizontal grid, each with its spacing and its weights onto the lattice."""
+
+import xarray as xr
+
+from tcdetect.fields.grids.base import Grid, Operator
+from tcdetect.fields.grids.projected import Projected
+from tcdetect.fields.grids.rectilinear import Rectilinear
+from tcdetect.fields.grids.scattered import Scattered
+
+__all__ = ["Grid", "Operator", "grid_of"]
+
+
+def grid_of(olr: xr.DataArray) -> Grid:
+    """The grid of a field from `open_field` or `as_olr`."""
+    if "lat" not in olr.coords:
+        return Projected(("y", "x"), olr["y"].values, olr["x"].values, olr["crs"].attrs)
+    lat, lon = olr["lat"].variable, olr["lon"].variable
+    if set(lat.dims) == set(lon.dims):
+        return Scattered(lat.dims, lat.values, lon.transpose(*lat.dims).values)
+    return Rectilinear((*lat.dims, *lon.dims), lat.values, lon.values)

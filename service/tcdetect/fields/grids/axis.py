@@ -1,0 +1,94 @@
+"""Weights along one axis, and their product along two."""
+
+import numpy as np
+from scipy import sparse
+
+# Coordinates this close, as a share of the usual spacing, are the same place.
+_SAME_SHARE = 0.05
+# A step this many times its neighbour is a hole between cells, not a wide cell.
+_HOLE_RATIO = 2.5
+_NEGLIGIBLE_WEIGHT = 1e-6
+
+
+class Axis:
+    """Cells in ascending order without repeats, each with its index in the stored array."""
+
+    def __init__(self, centres: np.ndarray, indices: np.ndarray, size: int) -> None:
+        self.centres, self.indices, self.size = centres, indices, size
+        steps = np.diff(centres) if centres.size > 1 else np.zeros(1)
+        padded = np.pad(steps, 1, "edge")
+        beside = np.minimum(padded[:-2], padded[2:])
+        halves = (
+            np.pad(np.where(steps > _HOLE_RATIO * beside, beside, steps), 1, "edge")[: centres.size + 1] / 2
+        )
+        self.lower, self.upper = centres - halves[:-1], centres + halves[1:]
+        self.widths = self.upper - self.lower
+
+    @classmethod
+    def of(cls, coordinates: np.ndarray) -> "Axis":
+        order = np.argsort(coordinates, kind="stable")
+        steps = np.diff(coordinates[order])
+        order = order[np.r_[True, steps > _SAME_SHARE * np.median(steps)]] if steps.size else order
+        return cls(coordinates[order], order, coordinates.size)
+
+    def box_widths(self, positions: np.ndarray, target_width: np.ndarray | float) -> np.ndarray:
+        """The width of the target or of the cells there, whichever is more.
+
+        Averaging over a box that wide is area-averaging from finer cells, and linear interpolation
+        between coarser ones.
+        """
+        return np.maximum(np.interp(positions, self.centres, self.widths), target_width)
+
+    def shares(
+        self, positions: np.ndarray, target_width: np.ndarray | float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The stored indices of the cells under each target's box, and their shares of it."""
+        width = self.box_widths(positions, target_width)[:, None]
+        low, high = positions[:, None] - width / 2, positions[:, None] + width / 2
+        first = np.searchsorted(self.upper, low, "right")
+        cells = first + np.arange((np.searchsorted(self.lower, high) - first).max(initial=1))
+        exists = cells < self.centres.size
+        cells = cells.clip(max=self.centres.size - 1)
+        shares = (np.minimum(self.upper[cells], high) - np.maximum(self.lower[cells], low)) / width
+        return self.indices[cells], np.where(exists & (shares > _NEGLIGIBLE_WEIGHT), shares, 0).astype(
+            np.float32
+        )
+
+    def matrix(self, positions: np.ndarray, target_width: float) -> sparse.csr_array:
+        return weight_matrix(*self.shares(positions, target_width), self.size)
+
+
+def weight_matrix(indices: np.ndarray, weights: np.ndarray, size: int) -> sparse.csr_array:
+    """A matrix of `size` columns from an equal number of entries for each row, some of them zero."""
+    used = weights != 0
+    starts = np.r_[0, np.cumsum(used.sum(axis=1))].astype(np.int32)
+    entries = weights[used].astype(np.float32), indices[used].astype(np.int32), starts
+    return sparse.csr_array(entries, shape=(len(weights), size))
+
+
+class Separable:
+    """`rows @ plane @ columns.T`.
+
+    SciPy would transpose the plane twice for the second product. Small dense blocks along the band
+    of `columns` are several times faster.
+    """
+
+    _BLOCK = 32
+
+    def __init__(self, rows: sparse.csr_array, columns: sparse.csr_array) -> None:
+        self._rows, self._width = rows, columns.shape[0]
+        self._blocks: list[tuple[slice, slice | np.ndarray, np.ndarray]] = []
+        for start in range(0, self._width, self._BLOCK):
+            targets = slice(start, min(start + self._BLOCK, self._width))
+            band = columns[targets]
+            used = np.unique(band.indices)
+            adjacent = used.size and used[-1] - used[0] < used.size
+            cells = slice(used[0], used[-1] + 1) if adjacent else used
+            self._blocks.append((targets, cells, np.ascontiguousarray(band[:, used].toarray().T)))
+
+    def __call__(self, plane: np.ndarray) -> np.ndarray:
+        partial = self._rows @ plane
+        result = np.empty((len(partial), self._width), np.float32)
+        for targets, cells, weights in self._blocks:
+            np.matmul(partial[:, cells], weights, out=result[:, targets])
+        return result

@@ -1,0 +1,45 @@
+"""One variable as its maker wrote it, whatever the format."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import xarray as xr
+
+
+@dataclass(frozen=True)
+class Source:
+    """A variable with the other variables and the global attributes that may describe it."""
+
+    name: str
+    field: xr.Variable
+    variables: Mapping[str, xr.Variable]
+    attrs: Mapping[Hashable, Any]
+
+    def text(self, *keys: str) -> str:
+        """Some of the field's attributes as one lower-case string."""
+        return " ".join(text_of(self.field, key) for key in keys).strip().lower()
+
+    def companions(self) -> dict[str, xr.Variable]:
+        """The variables that could be coordinates, because they have no dimension that the field lacks."""
+        dims = set(self.field.dims)
+        return {
+            name: other
+            for name, other in self.variables.items()
+            if name != self.name and set(other.dims) <= dims
+        }
+
+
+def text_of(variable: xr.Variable, key: str) -> str:
+    """An attribute, which xarray may have moved to the encoding, or an empty string."""
+    return str(variable.attrs.get(key, variable.encoding.get(key, ""))).strip()
+
+
+def sources_among(variables: Mapping[Hashable, xr.Variable], attrs: Mapping[Hashable, Any]) -> list[Source]:
+    """Every numeric variable that is not an axis."""
+    named = {str(name): variable for name, variable in variables.items()}
+    return [
+        Source(name, variable, named, attrs)
+        for name, variable in named.items()
+        if variable.ndim and name not in variable.dims and variable.dtype.kind in "iuf"
+    ]

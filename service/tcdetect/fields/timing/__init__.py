@@ -1,0 +1,7 @@
+"""When each stored plane is valid, which period it covers, and how planes make steps."""
+
+from tcdetect.fields.timing.periods import find_periods
+from tcdetect.fields.timing.records import Records, find_records, time_dims
+from tcdetect.fields.timing.steps import Steps, plan_steps
+
+__all__ = ["Records", "Steps", "find_periods", "find_records", "plan_steps", "time_dims"]
