@@ -16,11 +16,13 @@ class Regridder:
 
     It averages by area from finer grids and interpolates linearly from coarser ones. A pixel is NaN
     if less than half of it has valid cells. It can be pickled, and shared between threads.
+    `bounds` are the south, north, west and east edges of the field's own cells.
     """
 
     def __init__(self, grid: Grid) -> None:
         self.dims, self._shape = grid.dims, grid.shape
-        self.region, self._operator = grid.onto_lattice()
+        self.region, self._operator, edges = grid.onto_lattice()
+        self.bounds = tuple(map(float, edges))
         cover = self._operator(np.ones(self._shape, np.float32))
         self._cover = None if np.abs(cover - 1).max() < 1e-5 else _nan_where_thin(cover)
 

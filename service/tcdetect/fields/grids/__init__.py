@@ -2,12 +2,12 @@
 
 import xarray as xr
 
-from tcdetect.fields.grids.base import Grid, Operator
+from tcdetect.fields.grids.base import Grid
 from tcdetect.fields.grids.projected import Projected
 from tcdetect.fields.grids.rectilinear import Rectilinear
 from tcdetect.fields.grids.scattered import Scattered
 
-__all__ = ["Grid", "Operator", "grid_of"]
+__all__ = ["Grid", "grid_of"]
 
 
 def grid_of(olr: xr.DataArray) -> Grid:

@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,14 @@ Operator = Callable[[np.ndarray], np.ndarray]
 REACH_DEGREES = MAX_LATITUDE + HALF_WINDOW_DEGREES
 # A pixel is missing unless valid cells cover this share of it. Just under a half, so that ties are stable.
 LEAST_COVER = 0.499
+
+
+class Fit(NamedTuple):
+    """The windows that a grid covers, the map onto their pixels, and the grid's own outer edges."""
+
+    region: Region
+    operator: Operator
+    south_north_west_east: tuple[float, float, float, float]
 
 
 class Grid(ABC):
@@ -41,8 +49,8 @@ class Grid(ABC):
         """The typical distance between cells along the coarser axis, where windows can lie."""
 
     @abstractmethod
-    def onto_lattice(self) -> tuple[Region, Operator]:
-        """The windows that the grid covers, and the map onto their pixels."""
+    def onto_lattice(self) -> Fit:
+        """Raises InputError if no window fits."""
 
     @cached_property
     def _digest(self) -> bytes:
@@ -81,5 +89,6 @@ def no_window(lat: np.ndarray, width: float | None = None) -> InputError:
         )
     return InputError(
         f"No window fits: the field {found}. A window is {side:g}° by {side:g}°, centred on a fixed lattice "
-        f"between {MAX_LATITUDE:g}°S and {MAX_LATITUDE:g}°N. Use a region of at least 11° by 11° within those latitudes."
+        f"between {MAX_LATITUDE:g}°S and {MAX_LATITUDE:g}°N. "
+        "Use a region of at least 11° by 11° within those latitudes."
     )

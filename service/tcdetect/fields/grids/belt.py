@@ -5,8 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from tcdetect.fields.grids.base import LEAST_COVER, Operator, no_window
-from tcdetect.lattice import GLOBAL_COLUMNS, MAX_LATITUDE, STRIDE, STRIDE_DEGREES, WINDOW, Region
+from tcdetect.fields.grids.base import LEAST_COVER, Fit, Operator, no_window
+from tcdetect.lattice import (
+    GLOBAL_COLUMNS,
+    MAX_LATITUDE,
+    PIXEL_DEGREES,
+    STRIDE,
+    STRIDE_DEGREES,
+    WINDOW,
+    Region,
+)
 
 _LAST_ROW = round(MAX_LATITUDE / STRIDE_DEGREES)
 _GLOBE = Region(-_LAST_ROW, 2 * _LAST_ROW + 1, -GLOBAL_COLUMNS // 2, GLOBAL_COLUMNS)
@@ -27,9 +35,7 @@ class Sparse:
         return (self.matrix @ (self.first(plane) if self.first else plane).ravel()).reshape(self.shape)
 
 
-def crop(
-    weights: sparse.csr_array, lat: np.ndarray, first: Operator | None = None
-) -> tuple[Region, Operator]:
+def crop(weights: sparse.csr_array, lat: np.ndarray, first: Operator | None = None) -> Fit:
     """Keep the smallest region around the windows that `weights`, a row for each belt pixel, cover whole."""
     covered = (weights @ np.ones(weights.shape[1], np.float32)).reshape(SHAPE) > LEAST_COVER
     blocks = covered.reshape(-1, STRIDE, GLOBAL_COLUMNS, STRIDE).all(axis=(1, 3))
@@ -38,22 +44,34 @@ def crop(
     whole = np.lib.stride_tricks.sliding_window_view(blocks, (side, side)).all(axis=(2, 3))
     if not whole.any():
         raise no_window(lat)
-    rows, columns = np.flatnonzero(whole.any(axis=1)), np.flatnonzero(whole.any(axis=0))
-    gaps = np.diff(columns, prepend=columns[-1] - GLOBAL_COLUMNS)
-    first_row, first_column = int(rows[0]), int(columns[gaps.argmax()])
-    region = Region(
-        _GLOBE.first_row + first_row,
-        int(rows[-1]) - first_row + 1,
-        _GLOBE.first_column + first_column,
-        GLOBAL_COLUMNS - int(gaps.max()) + 1,
-    )
+    (first_row, rows), (first_column, columns) = _span(whole.any(axis=1)), _arc(whole.any(axis=0))
+    region = Region(_GLOBE.first_row + first_row, rows, _GLOBE.first_column + first_column, columns)
     height, width = region.pixel_shape
     pixel_rows, pixel_columns = (
         first_row * STRIDE + np.arange(height),
         first_column * STRIDE + np.arange(width),
     )
     pixels = pixel_rows[:, None] * LON.size + pixel_columns % LON.size
-    return region, Sparse(weights[pixels.ravel()], region.pixel_shape, first)
+    return Fit(region, Sparse(weights[pixels.ravel()], region.pixel_shape, first), _edges(covered))
+
+
+def _edges(covered: np.ndarray) -> tuple[float, float, float, float]:
+    (row, height), (column, width) = _span(covered.any(axis=1)), _arc(covered.any(axis=0))
+    south, west = LAT[row] - PIXEL_DEGREES / 2, LON[column] - PIXEL_DEGREES / 2
+    return south, south + height * PIXEL_DEGREES, west, west + width * PIXEL_DEGREES
+
+
+def _span(mask: np.ndarray) -> tuple[int, int]:
+    """The start and length of the shortest run that holds every true entry."""
+    true = np.flatnonzero(mask)
+    return int(true[0]), int(true[-1] - true[0]) + 1
+
+
+def _arc(mask: np.ndarray) -> tuple[int, int]:
+    """The same around a circle."""
+    true = np.flatnonzero(mask)
+    gaps = np.diff(true, prepend=true[-1] - mask.size)
+    return int(true[gaps.argmax()]), mask.size - int(gaps.max()) + 1
 
 
 def rows_at(pixels: np.ndarray, rows: sparse.csr_array) -> sparse.csr_array:

@@ -9,9 +9,9 @@ from scipy import sparse
 from tcdetect.errors import InputError
 from tcdetect.fields.grids import belt
 from tcdetect.fields.grids.axis import Axis, Separable, weight_matrix
-from tcdetect.fields.grids.base import Grid, Operator, typical_spacing
+from tcdetect.fields.grids.base import Fit, Grid, typical_spacing
 from tcdetect.fields.grids.rectilinear import Rectilinear
-from tcdetect.lattice import PIXEL_DEGREES, Region
+from tcdetect.lattice import PIXEL_DEGREES
 from tcdetect.sphere import EARTH_RADIUS_KM, distance_km, wrap_longitude
 
 # Further from the point below a satellite, the slant path makes clear sky look cold and smears clouds.
@@ -30,7 +30,7 @@ class Projected(Grid):
         lat, along_y, along_x = self._sampled_spacings()
         return typical_spacing(np.maximum(along_y, along_x), lat, along_y * along_x)
 
-    def onto_lattice(self) -> tuple[Region, Operator]:
+    def onto_lattice(self) -> Fit:
         if cylindrical := self._as_rectilinear():
             return cylindrical.onto_lattice()
         sampled_lat, along_y, along_x = self._sampled_spacings()
@@ -76,7 +76,7 @@ class Projected(Grid):
     def _transformer(self) -> Any:
         import pyproj
 
-        # With a prime meridian that it does not know by name, pyproj spends a second searching for one.
+        # Unless the prime meridian is named, pyproj spends a second searching for it.
         mapping = {
             key: value for key, value in self.mapping.items() if key != "longitude_of_prime_meridian" or value
         }
@@ -85,8 +85,8 @@ class Projected(Grid):
             return pyproj.Transformer.from_crs(crs.source_crs or crs, crs, always_xy=True)
         except (pyproj.exceptions.ProjError, KeyError, ValueError, TypeError) as error:
             raise InputError(
-                f"The grid_mapping {self.mapping.get('grid_mapping_name')!r} cannot be used ({error}); expected "
-                "a complete CF projection. Correct it, or add latitudes and longitudes to the file."
+                f"The grid_mapping {self.mapping.get('grid_mapping_name')!r} cannot be used ({error}); "
+                "expected a complete CF projection. Correct it, or add latitudes and longitudes to the file."
             ) from error
 
     def _project(self, lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +137,7 @@ def _finite(pair: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
 
 
 def _thinned(axis: Axis, spacings: np.ndarray) -> tuple[Axis, sparse.csr_array]:
-    """A coarser axis and the averaging onto it, so that a 2 km image needs only a few weights for each pixel."""
+    """A coarser axis and the averaging onto it, so that a 2 km image needs few weights for each pixel."""
     finest = spacings[spacings > 0].min(initial=np.inf)
     factor = max(min(int(PIXEL_DEGREES / finest / _CELLS_ACROSS_PIXEL), axis.centres.size // 2), 1)
     count = axis.centres.size // factor

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tcdetect.fields.grids.axis import Axis, Separable
-from tcdetect.fields.grids.base import Grid, Operator, no_window, typical_spacing
+from tcdetect.fields.grids.base import Fit, Grid, no_window, typical_spacing
 from tcdetect.lattice import PIXEL_DEGREES, Region
 
 _WIDEST_SEAM_STEPS = 1.5
@@ -16,7 +16,7 @@ class Rectilinear(Grid):
         along_lon = typical_spacing(columns.widths, np.zeros(1), columns.widths)
         return float(np.fmax(along_lat, along_lon))
 
-    def onto_lattice(self) -> tuple[Region, Operator]:
+    def onto_lattice(self) -> Fit:
         rows, (columns, periodic) = Axis.of(self.north), _longitude_axis(self.east)
         west, east = (0.0, 360.0) if periodic else _reach(columns)
         region = Region.inside(*_reach(rows), west, east)
@@ -24,9 +24,9 @@ class Rectilinear(Grid):
             raise no_window(self.north, 360 if periodic else np.ptp(columns.centres))
         turns = 0 if periodic else round(((west + east) / 2 - region.lon.mean()) / 360)
         lon = region.pixel_lon + 360 * turns
-        return region, Separable(
-            rows.matrix(region.pixel_lat, PIXEL_DEGREES), columns.matrix(lon, PIXEL_DEGREES)
-        )
+        operator = Separable(rows.matrix(region.pixel_lat, PIXEL_DEGREES), columns.matrix(lon, PIXEL_DEGREES))
+        sides = (-180, 180) if periodic else np.array([columns.lower[0], columns.upper[-1]]) - 360 * turns
+        return Fit(region, operator, (rows.lower[0], rows.upper[-1], sides[0], sides[1]))
 
 
 def _reach(axis: Axis) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Cells that each have their own latitude and longitude: curvilinear, reduced Gaussian and unstructured grids.
+"""Cells with their own latitude and longitude: curvilinear, reduced Gaussian and unstructured grids.
 
 The cells in each pixel are averaged. Where a pixel has too few for that, those averages are placed at
 their centroids and interpolated linearly on a triangulation. One method so serves fine, coarse and
@@ -13,9 +13,9 @@ from scipy import sparse
 
 from tcdetect.fields.grids import belt
 from tcdetect.fields.grids.axis import weight_matrix
-from tcdetect.fields.grids.base import REACH_DEGREES, Grid, Operator, no_window, typical_spacing
+from tcdetect.fields.grids.base import REACH_DEGREES, Fit, Grid, Operator, no_window, typical_spacing
 from tcdetect.fields.grids.rectilinear import Rectilinear
-from tcdetect.lattice import PIXEL_DEGREES, Region
+from tcdetect.lattice import PIXEL_DEGREES
 from tcdetect.sphere import wrap_longitude
 
 _ENOUGH_CELLS_TO_AVERAGE = 6
@@ -50,11 +50,11 @@ class Scattered(Grid):
         )
         return typical_spacing(np.maximum(across, along), lat, across * along)
 
-    def onto_lattice(self) -> tuple[Region, Operator]:
+    def onto_lattice(self) -> Fit:
         if self._disguised_rectilinear:
             grid, order = self._disguised_rectilinear
-            region, operator = grid.onto_lattice()
-            return region, _Reordered(order, operator)
+            fit = grid.onto_lattice()
+            return fit._replace(operator=_Reordered(order, fit.operator))
         lat, lon = self.north.ravel(), self.east.ravel()
         cells = np.flatnonzero((np.abs(lat) < REACH_DEGREES + _MARGIN * PIXEL_DEGREES) & np.isfinite(lon))
         if not cells.size:
@@ -87,7 +87,7 @@ class Scattered(Grid):
 
     @cached_property
     def _disguised_rectilinear(self) -> tuple[Rectilinear, np.ndarray] | None:
-        """The axes and each of their cells' index, if the cells are every pairing of some latitudes and longitudes."""
+        """Two axes and each crossing's cell, if the cells are all the crossings of two axes."""
         lat, lon = np.unique(self.north), np.unique(self.east)
         if lat.size * lon.size != self.north.size or np.isnan(lat[-1] + lon[-1]):
             return None
@@ -109,7 +109,7 @@ class Scattered(Grid):
         return lat, arc(second, first), arc(first, second)
 
     def _spacings_by_density(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The side of a square with a cell's area, from the size of a circle that holds some dozens of cells."""
+        """The side of a square with a cell's area, from a circle that holds some dozens of cells."""
         from scipy.spatial import KDTree
 
         known = np.isfinite(self.north + self.east)

@@ -1,0 +1,51 @@
+"""Labels and winds of patches, from a table with a header or the competition's TSV."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from tcdetect.errors import InputError
+from tcdetect.tables import winds
+from tcdetect.tables.sheet import Sheet, open_text, read_rows, read_sheet
+
+_HEADINGS = {
+    "patch": ("patch", "file", "filename", "file_name", "image", "scene", "name", "id"),
+    "label": ("label", "class", "target"),
+    "wind": winds.HEADINGS,
+}
+_LABELS = {
+    **dict.fromkeys(("1", "true", "yes", "tc"), 1),
+    **dict.fromkeys(("0", "false", "no", "nontc"), 0),
+}
+
+
+def read_labels(path: str | Path) -> pd.DataFrame:
+    """One row for each patch, in order, with those of `patch`, `label` (0 or 1) and `wind` (kt) that are given."""
+    path = Path(path)
+    sheet = read_sheet(path, _HEADINGS, ("label", "wind")) or _headerless(path)
+    if sheet.cells.empty:
+        raise InputError(f"{path.name} has a header and no rows; expected one row for each patch.")
+    table = {}
+    if sheet.present("patch"):
+        table["patch"] = names = sheet.cells[sheet.present("patch")[0]]
+        sheet.refuse((names == "") | names.duplicated(), names, "a different name in every row")
+    if sheet.present("label"):
+        text = sheet.text("label")
+        labels = text.str.lower().str.replace(r"^([01])[.,]0*$", r"\1", regex=True).map(_LABELS)
+        sheet.refuse(labels.isna(), text, "0 or 1")
+        table["label"] = labels.astype(int)
+    if sheet.present("wind"):
+        table["wind"] = winds.read_winds(sheet)
+    return pd.DataFrame(table).reset_index(drop=True)
+
+
+def _headerless(path: Path) -> Sheet:
+    with open_text(path) as file:
+        lines = file.readlines()
+    first = next((line for line in lines if line.strip()), "")
+    if first.partition("\t")[2].strip() not in ("0", "1"):
+        raise InputError(
+            f"{path.name} has no header with a label or wind column; expected one, or the competition's lines "
+            "of a file name, a tab and 0 or 1. From a spreadsheet, save it as CSV UTF-8."
+        )
+    return Sheet(path.name, read_rows(path.name, lines, "\t", {"patch": 0, "label": 1}, 2), _HEADINGS)
