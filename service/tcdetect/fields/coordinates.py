@@ -54,8 +54,9 @@ class Placement:
         if lat.ndim == lon.ndim == 1 and lat.dims != lon.dims:
             if not ((abs(lat) <= 90.01).all() and (abs(lon) <= 720).all()):
                 raise InputError(
-                    f"{self.north} and {self.east} run over {_extent(lat)} and {_extent(lon)}; expected degrees of "
-                    "latitude and longitude, none missing. Correct them, or add a grid_mapping if they are projected."
+                    f"{self.north} and {self.east} run over {_extent(lat)} and {_extent(lon)}; expected "
+                    "degrees of latitude and longitude, none missing. Correct them, or add a grid_mapping "
+                    "if they are projected."
                 )
             axes = {"lat": lat, "lon": lon}
             return {axis.dims[0]: name for name, axis in axes.items()}, {
@@ -121,9 +122,9 @@ def find_placement(source: Source, time_dims: set[Hashable]) -> Placement:
     if mapping is not None and (y := find("y")) and (x := find("x")) and len(dims_of(y, x)) == 2:
         return Placement(source, dims_of(y, x), y, x, dict(mapping.attrs))
     raise InputError(
-        f"{source.name} has the dimensions {', '.join(map(str, source.field.dims))} and no latitude and longitude; "
-        "expected those, or x and y with a grid_mapping. If the grid is in another file, copy it in: "
-        "cdo setgrid,GRID.nc IN OUT, or ncks -A -v latCell,lonCell GRID.nc FILE."
+        f"{source.name} has the dimensions {', '.join(map(str, source.field.dims))} and no latitude and "
+        "longitude; expected those, or x and y with a grid_mapping. If the grid is in another file, copy it "
+        "in: cdo setgrid,GRID.nc IN OUT, or ncks -A -v latCell,lonCell GRID.nc FILE."
     )
 
 

@@ -25,7 +25,8 @@ class PlaneArray(BackendArray):
 
     def lazily(self) -> Any:
         """Wrapped as xarray wraps a variable in a file."""
-        return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(self)))
+        lazy: Any = indexing.LazilyIndexedArray(self)
+        return indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
         return indexing.explicit_indexing_adapter(

@@ -72,9 +72,10 @@ LOOKALIKES = {
     r"short.?wave(?! infra)|solar (rad|flux)|^(rs[ud]t|tsr|fs[nu]t)\b": "a shortwave flux",
     r"microwave|\dghz|\bghz": "a microwave channel",
     r"(air|skin|2 ?m|metre|cloud.top) temperature|^(t2m?|tas|ts|sst|skt)\b": "not a radiance",
-    r"anomal|deviation|uncertainty|standard error|forcing|radiative effect|downwelling": "not the emitted flux",
+    r"anomal|deviation|uncertainty|standard error|forcing|radiative effect": "a derived quantity",
+    r"downwelling": "a downward flux",
 }
-SURFACE = r"surface|\bsfc\b|sfc\b|ground|bottom|^(rl[ud]s|strd?|flns|lwupb)\b"
+SURFACE = r"surface|\bsfc\b|sfc\b|\bground|bottom|^(rl[ud]s|strd?|flns|lwupb)\b"
 TOP_LEVEL = rf"{_TOP}|nominaltop|topofatmosphere"
 
 WINDOW_MICRONS = (10.0, 12.6)

@@ -43,7 +43,7 @@ class Packing:
             return marks % 2 ** (8 * stored.itemsize) if unsigned else marks
 
         default = () if "_FillValue" in told or unsigned else _DEFAULT_FILLS.get(stored.str[1:], ())
-        marks = (variable.attrs.get("_FillValue", ()), variable.attrs.get("missing_value", ()), default)
+        marks = (variable.attrs.get("_FillValue", ()), told.get("missing_value", ()), default)
         fills = as_stored(np.concatenate([_numbers(mark) for mark in marks]))
         fills = np.unique(fills[np.isfinite(fills)])
 

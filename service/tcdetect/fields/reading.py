@@ -68,7 +68,7 @@ def as_olr(
     units: str | None = None,
     accumulation: str | None = None,
 ) -> xr.DataArray:
-    """What `open_field` gives, from an xarray object. Dask arrays stay lazy, and OLR from here passes through."""
+    """What `open_field` gives, from an xarray object. Dask arrays stay lazy. It can be applied twice."""
     if isinstance(data, xr.Dataset):
         choice = choose(sources_among(data.variables, data.attrs), variable, units)
     elif isinstance(data, xr.DataArray):
@@ -79,7 +79,8 @@ def as_olr(
         choice = choose([Source(name, data.variable, coords, {})], name, units)
     else:
         raise InputError(
-            f"Got a {type(data).__name__}; expected an xarray Dataset or DataArray. Open a file with open_field."
+            f"Got a {type(data).__name__}; expected an xarray Dataset or DataArray. Open a file with "
+            "open_field."
         )
     olr = _build(choice, accumulation, MAX_CELLS, MAX_STEPS)
     olr.attrs.setdefault("source", Path(data.encoding.get("source", "")).name)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from tcdetect.fields.grids import Grid, grid_of
-from tcdetect.fields.grids.base import LEAST_COVER
+from tcdetect.fields.grids.base import LEAST_COVER, whole_windows
 
 _GRIDS_KEPT = 4
 
@@ -16,7 +16,8 @@ class Regridder:
 
     It averages by area from finer grids and interpolates linearly from coarser ones. A pixel is NaN
     if less than half of it has valid cells. It can be pickled, and shared between threads.
-    `bounds` are the south, north, west and east edges of the field's own cells.
+    `bounds` are the south, north, west and east edges of the field's own cells. `inside` tells,
+    by row and column, the windows that do not cross the grid's outline.
     """
 
     def __init__(self, grid: Grid) -> None:
@@ -24,6 +25,7 @@ class Regridder:
         self.region, self._operator, edges = grid.onto_lattice()
         self.bounds = tuple(map(float, edges))
         cover = self._operator(np.ones(self._shape, np.float32))
+        self.inside = whole_windows(cover > LEAST_COVER)
         self._cover = None if np.abs(cover - 1).max() < 1e-5 else _nan_where_thin(cover)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:

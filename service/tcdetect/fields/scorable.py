@@ -28,8 +28,9 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
     causes = []
     if (spacing := spacing_degrees(olr)) > max_spacing_degrees * _TOLERANCE:
         causes.append(
-            f"The grid is too coarse: its spacing is {spacing:.3g}°, and the model needs {max_spacing_degrees:g}° "
-            "or finer. Use finer output; interpolating this field would not bring the storms back."
+            f"The grid is too coarse: its spacing is {spacing:.3g}°, and the model needs "
+            f"{max_spacing_degrees:g}° or finer. Use finer output; interpolating this field would not bring "
+            "the storms back."
         )
     hours = olr.attrs["averaging_hours"]
     needed = f"the model needs snapshots, or means over {max_averaging_hours:g} hours or less."

@@ -20,7 +20,8 @@ class Unit(NamedTuple):
     offset: float = 0.0
 
 
-_PER_AREA = r"(m-2|/m2|/m/m|/\(m2\)|(per|/)(square|sq)m(eter|etre)?s?|(per|/)(meter|metre)s?(2|squared)|(meter|metre)s?-2)"
+_METRE = r"m(eters?|etres?)?"
+_PER_AREA = rf"({_METRE}-2|/m/m|/\(m2\)|(per|/)((square|sq){_METRE}|{_METRE}(2|squared)))"
 _SPELLINGS = {
     rf"w(atts?)?{_PER_AREA}|jm-2s-1|js-1m-2|j/m2/s": Unit(Quantity.FLUX),
     rf"(j(oules?)?|ws){_PER_AREA}|wm-2s": Unit(Quantity.ENERGY),

@@ -21,7 +21,7 @@ _HEADINGS = {
     **dates.HEADINGS,
 }
 _ANGLES = {"lat": ("N", "S", 90), "lon": ("E", "W", 360)}
-_STATUS_IF_NO_COLUMN = "TC"
+_STATUS_IF_NONE_GIVEN = "TC"
 _STATUS_WORDS = {"TROPICAL STORM": "TS", "HURRICANE": "HU", "TYPHOON": "TY", "TROPICAL DEPRESSION": "TD"}
 _HURDAT2_STORM = r"[A-Z]{2}\d{6}"
 _HURDAT2_PLACES = {"date": 0, "time": 1, "status": 3, "lat": 4, "lon": 5, "wind": 6}
@@ -51,7 +51,7 @@ def read_best_tracks(path: str | Path) -> pd.DataFrame:
             "lat": _angles(sheet, "lat"),
             "lon": lon.where(lon.between(-180, 180, "left"), wrap_longitude(lon).round(8)),
             "wind": winds.read_winds(sheet),
-            "status": status if sheet.present("status") else _STATUS_IF_NO_COLUMN,
+            "status": status if (status != "").any() else _STATUS_IF_NONE_GIVEN,
         }
     ).drop_duplicates()
     times = tracks["time"].astype(str)
@@ -71,8 +71,8 @@ def _open(path: Path) -> Sheet:
     if sheet := read_sheet(path, _HEADINGS, ("lat",)):
         return sheet
     raise InputError(
-        f"{path.name} has no header with a lat column; expected IBTrACS CSV, HURDAT2, or a table of track_id, "
-        "time, lat, lon, wind and status. From a spreadsheet, save it as CSV UTF-8."
+        f"{path.name} has no header with a lat column; expected IBTrACS CSV, HURDAT2, or a table of "
+        "track_id, time, lat, lon, wind and status. From a spreadsheet, save it as CSV UTF-8."
     )
 
 
@@ -98,7 +98,7 @@ def _open_netcdf(path: Path) -> Sheet:
 
 
 def _take_units_row(sheet: Sheet) -> None:
-    if sheet.text("lat").head(1).str.contains(r"^\W*(?:deg|°)", case=False).any():
+    if all(sheet.text(column).head(1).str.fullmatch(r"\D+").any() for column in _ANGLES):
         sheet.units |= {str(heading): unit.strip("()[]") for heading, unit in sheet.cells.iloc[0].items()}
         sheet.cells = sheet.cells.iloc[1:]
 

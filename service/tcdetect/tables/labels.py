@@ -20,7 +20,7 @@ _LABELS = {
 
 
 def read_labels(path: str | Path) -> pd.DataFrame:
-    """One row for each patch, in order, with those of `patch`, `label` (0 or 1) and `wind` (kt) that are given."""
+    """A row for each patch, in order, with whichever of `patch`, `label` (0 or 1) and `wind` (kt) exist."""
     path = Path(path)
     sheet = read_sheet(path, _HEADINGS, ("label", "wind")) or _headerless(path)
     if sheet.cells.empty:
@@ -45,7 +45,7 @@ def _headerless(path: Path) -> Sheet:
     first = next((line for line in lines if line.strip()), "")
     if first.partition("\t")[2].strip() not in ("0", "1"):
         raise InputError(
-            f"{path.name} has no header with a label or wind column; expected one, or the competition's lines "
-            "of a file name, a tab and 0 or 1. From a spreadsheet, save it as CSV UTF-8."
+            f"{path.name} has no header with a label or wind column; expected one, or the competition's "
+            "lines of a file name, a tab and 0 or 1. From a spreadsheet, save it as CSV UTF-8."
         )
     return Sheet(path.name, read_rows(path.name, lines, "\t", {"patch": 0, "label": 1}, 2), _HEADINGS)

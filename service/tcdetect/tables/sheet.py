@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -18,7 +19,7 @@ Headings = Mapping[str, tuple[str, ...]]
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 100
 _BLANKS = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "--", "–", "—", ".", "?")
-_NUMBER_SIGNS = str.maketrans({"−": "-", "–": "-", ",": ".", "°": None, "º": None, "'": None})
+_NUMBER_SIGNS = str.maketrans({"−": "-", "–": "-", ",": ".", "°": None, "'": None})
 
 
 @dataclass
@@ -110,11 +111,14 @@ def read_rows(
         for row in reader:
             if any(cell.strip() for cell in row[width:]):
                 raise csv.Error(f"it has {len(row)} cells, and the table {width} columns")
-            cells = [row[place].strip() if place < len(row) else "" for place in places.values()]
-            if any(cells) and not row[0].startswith("#"):
+            cells = [
+                normalize("NFKC", row[place]).strip() if place < len(row) else "" for place in places.values()
+            ]
+            if "".join(row).strip() and not row[0].startswith("#"):
                 rows[lines_read + reader.line_num] = cells
     except csv.Error as error:
         raise InputError(
-            f"{name}, line {lines_read + reader.line_num}: {error}. Correct it, or save the table again as CSV."
+            f"{name}, line {lines_read + reader.line_num}: {error}. Correct it, or save the table again as "
+            "CSV."
         ) from error
     return pd.DataFrame(list(rows.values()), list(rows), list(places), dtype=str)

@@ -7,6 +7,7 @@ so only its messages are used. No index file is written.
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,7 +69,7 @@ def _kind_of(message: Any) -> _Kind:
     if name == "unknown" and code in _LONGWAVE_PARAMETERS:
         name = _LONGWAVE_PARAMETERS[code]
         units = "J m-2" if message["stepType"] == "accum" else "W m-2"
-    level = f"{message.get('typeOfLevel', '')}{message.get('level') or ''}"
+    level = f"{message.get('typeOfLevel', '')} {message.get('level') or ''}".strip()
     wavenumber = message.get("scaledValueOfCentralWaveNumber")
     if wavenumber:
         wavenumber /= 10 ** message.get("scaleFactorOfCentralWaveNumber", 0)
@@ -95,7 +96,11 @@ def _place(offset: Any, message: Any) -> _Message:
 def _distinct_names(kinds: list[_Kind]) -> list[str]:
     """Short names, lengthened only where two variables would share one."""
     names = [kind.name for kind in kinds]
-    for suffixes in ([kind.level for kind in kinds], [kind.step_type for kind in kinds], range(len(kinds))):
+    for suffixes in (
+        [kind.level.replace(" ", "") for kind in kinds],
+        [kind.step_type for kind in kinds],
+        range(len(kinds)),
+    ):
         counts = Counter(names)
         names = [
             f"{name}@{tag}" if counts[name] > 1 else name for name, tag in zip(names, suffixes, strict=True)
@@ -119,10 +124,12 @@ def _source(path: Path, name: str, kind: _Kind, messages: list[_Message]) -> Sou
     }
     if kind.wavenumber:
         attrs["wavelength"] = 1e6 / kind.wavenumber
+    time_attrs = dict(_TIME_ATTRS)
     if kind.step_type in _CELL_METHODS and (end > start).any():
+        time_attrs["bounds"] = "period"
         attrs["cell_methods"] = f"time: {_CELL_METHODS[kind.step_type]}"
     variables = {
-        "valid_time": xr.Variable("message", end, {**_TIME_ATTRS, "bounds": "period"}),
+        "valid_time": xr.Variable("message", end, time_attrs),
         "period": xr.Variable(("message", "ends"), np.stack([start, end], axis=1)),
         "step": xr.Variable("message", end - reference, {"units": "seconds"}),
         "number": xr.Variable("message", member),
@@ -133,7 +140,8 @@ def _source(path: Path, name: str, kind: _Kind, messages: list[_Message]) -> Sou
     return Source(name, field, variables, {})
 
 
-class _Reader(NamedTuple):
+@dataclass(frozen=True)
+class _Reader:
     path: Path
     offsets: tuple[Any, ...]
     key: str

@@ -43,7 +43,8 @@ def reporting_damage(name: str) -> Iterator[None]:
     except Exception as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(
-            f"{name} cannot be read ({cause}); it is probably truncated or damaged. Copy or download it again."
+            f"{name} cannot be read ({cause}); it is probably truncated or damaged. Copy or download it "
+            "again."
         ) from error
 
 

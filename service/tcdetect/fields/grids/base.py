@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tcdetect.errors import InputError
-from tcdetect.lattice import HALF_WINDOW_DEGREES, MAX_LATITUDE, Region
+from tcdetect.lattice import HALF_WINDOW_DEGREES, MAX_LATITUDE, STRIDE, WINDOW, Region
 
 # A linear map from a finite float32 plane to a region's pixels. Its weights sum to 1 inside the grid.
 Operator = Callable[[np.ndarray], np.ndarray]
@@ -74,6 +74,19 @@ def typical_spacing(spacings: np.ndarray, lat: np.ndarray, weights: np.ndarray) 
     if not chosen.any():
         return np.nan
     return float(np.quantile(spacings[chosen], 0.5, weights=weights[chosen], method="inverted_cdf"))
+
+
+def whole_windows(pixels: np.ndarray) -> np.ndarray:
+    """For each window of a region, whether all its pixels are true."""
+    height, width = pixels.shape
+    blocks = (
+        pixels.reshape(height // STRIDE, STRIDE, -1)
+        .all(axis=1)
+        .reshape(-1, width // STRIDE, STRIDE)
+        .all(axis=2)
+    )
+    side = WINDOW // STRIDE
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(blocks, (side, side)).all(axis=(2, 3)))
 
 
 def no_window(lat: np.ndarray, width: float | None = None) -> InputError:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from tcdetect.fields.grids.base import LEAST_COVER, Fit, Operator, no_window
+from tcdetect.fields.grids.base import LEAST_COVER, Fit, Operator, no_window, whole_windows
 from tcdetect.lattice import (
     GLOBAL_COLUMNS,
     MAX_LATITUDE,
@@ -38,40 +38,35 @@ class Sparse:
 def crop(weights: sparse.csr_array, lat: np.ndarray, first: Operator | None = None) -> Fit:
     """Keep the smallest region around the windows that `weights`, a row for each belt pixel, cover whole."""
     covered = (weights @ np.ones(weights.shape[1], np.float32)).reshape(SHAPE) > LEAST_COVER
-    blocks = covered.reshape(-1, STRIDE, GLOBAL_COLUMNS, STRIDE).all(axis=(1, 3))
-    side = WINDOW // STRIDE
-    blocks = np.pad(blocks, ((0, 0), (0, side - 1)), "wrap")
-    whole = np.lib.stride_tricks.sliding_window_view(blocks, (side, side)).all(axis=(2, 3))
+    whole = whole_windows(np.pad(covered, ((0, 0), (0, WINDOW - STRIDE)), "wrap"))
     if not whole.any():
         raise no_window(lat)
-    (first_row, rows), (first_column, columns) = _span(whole.any(axis=1)), _arc(whole.any(axis=0))
+    (first_row, rows), (first_column, columns) = _span(whole), _arc(whole)
     region = Region(_GLOBE.first_row + first_row, rows, _GLOBE.first_column + first_column, columns)
     height, width = region.pixel_shape
-    pixel_rows, pixel_columns = (
-        first_row * STRIDE + np.arange(height),
-        first_column * STRIDE + np.arange(width),
-    )
+    pixel_rows = first_row * STRIDE + np.arange(height)
+    pixel_columns = first_column * STRIDE + np.arange(width)
     pixels = pixel_rows[:, None] * LON.size + pixel_columns % LON.size
     return Fit(region, Sparse(weights[pixels.ravel()], region.pixel_shape, first), _edges(covered))
 
 
 def _edges(covered: np.ndarray) -> tuple[float, float, float, float]:
-    (row, height), (column, width) = _span(covered.any(axis=1)), _arc(covered.any(axis=0))
+    (row, height), (column, width) = _span(covered), _arc(covered)
     south, west = LAT[row] - PIXEL_DEGREES / 2, LON[column] - PIXEL_DEGREES / 2
     return south, south + height * PIXEL_DEGREES, west, west + width * PIXEL_DEGREES
 
 
 def _span(mask: np.ndarray) -> tuple[int, int]:
-    """The start and length of the shortest run that holds every true entry."""
-    true = np.flatnonzero(mask)
+    """The start and length of the shortest run of rows that holds every true entry."""
+    true = np.flatnonzero(mask.any(axis=1))
     return int(true[0]), int(true[-1] - true[0]) + 1
 
 
 def _arc(mask: np.ndarray) -> tuple[int, int]:
-    """The same around a circle."""
-    true = np.flatnonzero(mask)
-    gaps = np.diff(true, prepend=true[-1] - mask.size)
-    return int(true[gaps.argmax()]), mask.size - int(gaps.max()) + 1
+    """The same for columns, which go round in a circle."""
+    true = np.flatnonzero(mask.any(axis=0))
+    gaps = np.diff(true, prepend=true[-1] - mask.shape[1])
+    return int(true[gaps.argmax()]), mask.shape[1] - int(gaps.max()) + 1
 
 
 def rows_at(pixels: np.ndarray, rows: sparse.csr_array) -> sparse.csr_array:

@@ -89,11 +89,11 @@ class Scattered(Grid):
     def _disguised_rectilinear(self) -> tuple[Rectilinear, np.ndarray] | None:
         """Two axes and each crossing's cell, if the cells are all the crossings of two axes."""
         lat, lon = np.unique(self.north), np.unique(self.east)
-        if lat.size * lon.size != self.north.size or np.isnan(lat[-1] + lon[-1]):
+        if lat.size * lon.size > self.north.size or np.isnan(lat[-1] + lon[-1]):
             return None
         order = np.full((lat.size, lon.size), -1)
         order[np.searchsorted(lat, self.north.ravel()), np.searchsorted(lon, self.east.ravel())] = np.arange(
-            order.size
+            self.north.size
         )
         return (Rectilinear(("lat", "lon"), lat, lon), order) if order.min() >= 0 else None
 

@@ -1,6 +1,6 @@
 """When each stored plane is valid, which period it covers, and how planes make steps."""
 
-from tcdetect.fields.timing.periods import find_periods
+from tcdetect.fields.timing.finding import find_periods
 from tcdetect.fields.timing.records import Records, find_records, time_dims
 from tcdetect.fields.timing.steps import Steps, plan_steps
 

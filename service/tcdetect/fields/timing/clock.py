@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from typing import Any
 
 import cftime
 import numpy as np
@@ -28,7 +29,10 @@ _SECONDS = {
     r"months?": MONTH,
     r"years?": YEAR,
 }
-_CALENDAR_ALIASES = {"": "standard", "gregorian": "standard", "no_leap": "noleap", "365_days": "noleap"}
+_CALENDAR_ALIASES = {
+    **dict.fromkeys(("", "gregorian"), "standard"),
+    **dict.fromkeys(("no_leap", "365_days", "gregorian_noleap"), "noleap"),
+}
 _DATETIME64_CALENDARS = ("standard", "proleptic_gregorian")
 _DATETIME64_REACH = 9.2e9
 # ICON and CDO write the date's digits as a number.
@@ -73,8 +77,9 @@ class Clock:
                 raise ValueError("some are missing or out of range")
         except (ValueError, TypeError, OverflowError) as error:
             raise InputError(
-                f"The times in {self._name} (units {self._units!r}, calendar {self.calendar!r}) cannot be read: "
-                f"{error}. Expected CF times, such as 'hours since 2000-01-01'. Correct them or their attributes."
+                f"The times in {self._name} (units {self._units!r}, calendar {self.calendar!r}) cannot be "
+                f"read: {error}. Expected CF times, such as 'hours since 2000-01-01'. Correct them or their "
+                "attributes."
             ) from error
         return seconds
 
@@ -113,7 +118,7 @@ class Clock:
             raise ValueError("the unit is not known")
         return origin + numbers * (30 * DAY if unit == MONTH and self.calendar == "360_day" else unit)
 
-    def _one_date(self, date: object) -> float:
+    def _one_date(self, date: Any) -> float:
         if isinstance(date, bytes | str):
             text = date.decode("latin-1") if isinstance(date, bytes) else date
             parts = re.match(

@@ -56,8 +56,9 @@ def find_records(source: Source, sizes: dict[Hashable, int]) -> Records:
     for dim, size in sizes.items():
         if size > 1 and dim != member_dim and dim not in along_time:
             raise InputError(
-                f"{source.name} has a dimension {dim!r} of length {size}; expected only time, ensemble members "
-                f"and the horizontal ones. Select one entry first: ncks -d {dim},0 IN OUT, or .isel({dim}=0)."
+                f"{source.name} has a dimension {dim!r} of length {size}; expected only time, ensemble "
+                f"members and the horizontal ones. Select one entry first: ncks -d {dim},0 IN OUT, or "
+                f".isel({dim}=0)."
             )
     member = spread(() if member_dim is None else (member_dim,), numbers)
 
@@ -156,7 +157,11 @@ def _members(
 ) -> tuple[Hashable | None, np.ndarray | None, np.ndarray]:
     """The dimension along which the member changes, the members' labels, and each entry's member."""
     candidates = {str(dim): xr.Variable(dim, np.arange(size)) for dim, size in sizes.items()}
-    candidates |= {name: other for name, other in source.companions().items() if other.dims in zip(sizes)}
+    candidates |= {
+        name: other
+        for name, other in source.companions().items()
+        if other.ndim == 1 and other.dims[0] in sizes
+    }
     if name := _first(candidates, _MEMBER_NAMES):
         (dim,), labels = candidates[name].dims, candidates[name].values
         if dim not in time_dims(source):

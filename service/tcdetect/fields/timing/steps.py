@@ -56,8 +56,8 @@ def plan_steps(name: str, records: Records, periods: Periods, are_sums: bool) ->
     record[row, records.member[kept]] = kept
     if dates is not None and (lost := record[row, records.member[kept]] != kept).any():
         raise InputError(
-            f"{name} has more than one field for {str(dates[row[lost][0]])[:19]}; expected one for each time and "
-            "member. Give overlapping forecasts one at a time, or remove the repeated steps."
+            f"{name} has more than one field for {str(dates[row[lost][0]])[:19]}; expected one for each time "
+            "and member. Give overlapping forecasts one at a time, or remove the repeated steps."
         )
     hours = float(length[kept].max() / HOUR) if periods.length_known else np.nan
     return Steps(

@@ -1,0 +1,79 @@
+"""What a file says about averaging in time."""
+
+import re
+
+import numpy as np
+
+from tcdetect.errors import InputError
+from tcdetect.fields.choosing import Choice
+from tcdetect.fields.source import Source
+from tcdetect.fields.timing.clock import DAY, HOUR, MONTH, YEAR
+from tcdetect.fields.timing.periods import (
+    Periods,
+    around,
+    ending,
+)
+from tcdetect.fields.timing.records import Records
+from tcdetect.fields.units import Quantity
+
+# Matched against descriptions of the variable. The last are ecCodes' step types of monthly means.
+_LENGTH_WORDS = {
+    r"(annual|yearly)[ _-](mean|av)": YEAR,
+    r"monthly|\bavg(ad|as|fc|ia|id|ua)\b": MONTH,
+    r"pentad": 5 * DAY,
+    r"(?<!sub-)(?<!x)(?<!x )(?<!times )daily": DAY,
+}
+_MEAN_IN_TITLE = r"\b(?:daily|monthly)[ -](?:mean|average)"
+_CMIP_FREQUENCIES = {"yr": YEAR, "mon": MONTH, "day": DAY, "6hr": 6 * HOUR, "3hr": 3 * HOUR, "1hr": HOUR}
+_LONGEST_SCAN = 3 * HOUR
+
+
+def stated_periods(choice: Choice, records: Records) -> Periods | None:
+    """The periods, if the file says that its values are means or sums over time."""
+    source, _, unit = choice
+    method = time_method(source, records)
+    if method in ("minimum", "maximum", "standard_deviation", "variance"):
+        raise InputError(
+            f"{source.name} is a {method} over time; expected snapshots, means or sums. Use the original "
+            "steps."
+        )
+    if method == "point":
+        return None
+    if records.bounds and (method or _bounds_imply_a_period(records, unit.quantity)):
+        return Periods(*records.bounds)
+
+    words = source.text("long_name", "description", "statistic", "GRIB_stepType")
+    words = " ".join([words, *re.findall(_MEAN_IN_TITLE, str(source.attrs.get("title")).lower())])
+    lengths = [length for pattern, length in _LENGTH_WORDS.items() if re.search(pattern, words)]
+    frequency = _CMIP_FREQUENCIES.get(str(source.attrs.get("frequency")), 0)
+    if frequency >= DAY or (frequency and method):
+        lengths.append(frequency)
+    # The Climate Data Store's daily statistics keep the attributes of the hourly data, and add only this.
+    if records.clock and "time_shift" in source.variables[records.time_name].attrs:
+        lengths.append(DAY)
+    if 28 * DAY <= records.spacing <= 31 * DAY and np.unique(records.time).size > 2:
+        lengths.append(MONTH)
+    if lengths:
+        return around(records.time, max(lengths))
+    if method == "sum":
+        return ending(records.time, records.spacing) if records.spacing > 0 else None
+    return around(records.time, records.spacing) if method else None
+
+
+def time_method(source: Source, records: Records) -> str | None:
+    methods = re.sub(r"\(.*?\)", "", source.text("cell_methods"))
+    for axes, method in reversed(re.findall(r"((?:\w+:\s*)+)(\w+)", methods)):
+        if {"time", records.time_name.lower()} & set(re.findall(r"\w+", axes)):
+            return str(method)
+    return None
+
+
+def _bounds_imply_a_period(records: Records, quantity: Quantity) -> bool:
+    """Bounds may also go with snapshots: CAM's end at the time, and a satellite's span its scan."""
+    if records.bounds is None:
+        return False
+    start, end = records.bounds
+    longest = (end - start).max()
+    if quantity is Quantity.TEMPERATURE:
+        return bool(longest > _LONGEST_SCAN)
+    return bool(quantity is Quantity.ENERGY or longest > DAY or (records.time != end).any())

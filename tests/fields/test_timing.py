@@ -1,0 +1,187 @@
+import cftime
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from fields.scenes import START, hours_after_start, relabel, scene
+from tcdetect import InputError, open_field
+from tcdetect.fields import as_olr, check_scorable
+
+OLR = scene(steps=4)
+HOUR = pd.Timedelta("1h")
+LIMITS = {"max_spacing_degrees": 0.5, "max_averaging_hours": 6}
+
+
+def ttr(seconds, like=OLR):
+    return relabel(like, "ttr", -like * seconds, units="J m**-2")
+
+
+def running_ttr():
+    return relabel(OLR, "ttr", -OLR.astype(float).cumsum("time") * 21600, units="J m**-2")
+
+
+def counted(field, numbers, **attrs):
+    return field.assign_coords(time=("time", numbers, attrs))
+
+
+@pytest.mark.parametrize(
+    "calendar", ["standard", "proleptic_gregorian", "noleap", "360_day", "all_leap", "julian"]
+)
+def test_calendars_and_early_years(save, calendar):
+    numbers = np.array([58, 59, 60, 61]) + 3e-10
+    path = save(counted(OLR, numbers, units="days since 0101-01-01", calendar=calendar))
+    expected = cftime.num2date([58, 59, 60, 61], "days since 0101-01-01", calendar)
+    with (
+        open_field(path) as olr,
+        xr.open_dataset(path, decode_times=xr.coders.CFDatetimeCoder(True)) as opened,
+    ):
+        assert list(olr.time.values) == list(expected) == list(as_olr(opened).time.values)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "units"),
+    [
+        (np.arange(4) * 6 + 17704080, "hours since 1-1-1 00:00:0.0"),
+        (np.arange(4) * 6 + 9, "hours since 2020-09-01 00:00:00 +09:00"),
+        (np.arange(4) * 21600 * 10**9 - 27000, "nanoseconds since 2020-09-01T00:00:00Z"),
+        (20200901 + np.arange(4) / 4, "day as %Y%m%d.%f"),
+    ],
+)
+def test_time_units(numbers, units):
+    assert hours_after_start(as_olr(counted(OLR, numbers, units=units))) == [0, 6, 12, 18]
+
+
+def test_unreadable_times_are_refused():
+    with pytest.raises(InputError, match=r"times in time.*cannot be read"):
+        as_olr(counted(OLR, np.arange(4), units="hours since the start"))
+
+
+def test_wrf_times_coordinates_and_first_step_without_radiation(save):
+    lat, lon = (np.broadcast_to(axis, OLR.shape) for axis in (OLR.lat.values[:, None], OLR.lon.values))
+    dims = ("Time", "south_north", "west_east")
+    wrf = xr.Dataset(
+        {
+            "OLR": (dims, OLR.values * np.array([0, 1, 1, 1])[:, None, None]),
+            "XLAT": (dims, lat),
+            "XLONG": (dims, lon),
+            "Times": ("Time", OLR.time.dt.strftime("%Y-%m-%d_%H:%M:%S").values.astype("S")),
+        }
+    )
+    with open_field(save(wrf)) as olr, xr.open_dataset(save(wrf)) as opened:
+        xr.testing.assert_equal(olr, OLR.where(OLR.time > START))
+        xr.testing.assert_equal(olr, as_olr(opened))
+    with pytest.raises(InputError, match="moving nest"):
+        as_olr(wrf.assign(XLAT=wrf.XLAT + wrf.Time))
+
+
+def test_no_time():
+    olr = as_olr(OLR.isel(time=0, drop=True))
+    assert olr.sizes["time"] == 1 and "time" not in olr.coords
+
+
+def test_times_are_sorted_and_repeats_refused():
+    xr.testing.assert_equal(as_olr(OLR[::-1]), OLR)
+    with pytest.raises(InputError, match="more than one field for 2020-09-01T06"):
+        as_olr(OLR[[0, 1, 1]])
+
+
+def test_other_dimensions_are_refused():
+    with pytest.raises(InputError, match="'level' of length 2"):
+        as_olr(OLR.expand_dims(level=2))
+
+
+def test_means_are_timed_at_their_midpoint(save):
+    cam = counted(OLR, np.arange(4) * 6, units="hours since 2020-09-01", bounds="edges").to_dataset(
+        name="FLUT"
+    )
+    cam["edges"] = ("time", "nbnd"), np.stack([cam.time - 6, cam.time], axis=1)
+    snapshots = as_olr(cam)
+    assert (hours_after_start(snapshots), snapshots.averaging_hours) == ([0, 6, 12, 18], 0)
+    cam.FLUT.attrs["cell_methods"] = "area: time: mean"
+    for means in (open_field(save(cam)), as_olr(xr.decode_cf(cam))):
+        assert (hours_after_start(means), means.averaging_hours) == ([-3, 3, 9, 15], 6)
+
+
+@pytest.mark.parametrize(
+    ("field", "cause"),
+    [
+        (scene(hours=24, cell_methods="time: mean"), "daily means"),
+        (scene(steps=1, long_name="Daily Mean OLR"), "daily means"),
+        (scene(steps=1).to_dataset().assign_attrs(frequency="mon"), "monthly"),
+        (scene(steps=1).to_dataset().assign_attrs(title="2d,Monthly mean"), "monthly"),
+        (scene(hours=720), "monthly"),
+        (scene("sa_lwu_toa", hours=12), "12 hours"),
+        (scene(steps=1, cell_methods="time: mean"), "unstated period"),
+        (ttr(86400, scene(hours=720)), "monthly"),
+        (ttr(3600, scene(hours=24)).assign_attrs(cell_methods="time: mean"), "daily means"),
+    ],
+)
+def test_long_means_are_read_but_not_scorable(field, cause):
+    olr = as_olr(field)
+    np.testing.assert_allclose(olr[0], OLR[0], rtol=1e-6)
+    with pytest.raises(InputError, match=cause):
+        check_scorable(olr, **LIMITS)
+
+
+def test_the_user_can_state_a_means_period():
+    olr = as_olr(scene(hours=24, cell_methods="time: mean"), accumulation="180min")
+    check_scorable(olr, **LIMITS)
+    assert olr.averaging_hours == 3
+    with pytest.raises(InputError, match="not understood"):
+        as_olr(OLR, accumulation="weekly")
+
+
+@pytest.mark.parametrize("hours", [1, 3, 6])
+def test_era5_sums_whatever_the_time_step(hours):
+    olr = as_olr(ttr(3600 * hours).rename(time="valid_time").assign_coords(number=0))
+    np.testing.assert_allclose(olr, OLR, rtol=1e-6)
+    assert (hours_after_start(olr)[0], olr.averaging_hours) == (-hours / 2, hours)
+
+
+@pytest.mark.parametrize("field", [ttr(7200), ttr(7200).rename("olr")])
+def test_an_unknown_period_must_be_stated(field):
+    with pytest.raises(InputError, match="--accumulation"):
+        as_olr(field)
+    np.testing.assert_allclose(as_olr(field, accumulation="2h"), OLR, rtol=1e-6)
+
+
+@pytest.mark.parametrize("prepare", [lambda field: field, lambda field: field.chunk()])
+def test_era5_members_and_versions(prepare):
+    members = xr.concat([OLR, OLR + 5], pd.Index([3, 7], name="number"))
+    final = members.time < START + 12 * HOUR
+    versions = xr.concat([members.where(final), members.where(~final)], pd.Index([1, 5], name="expver"))
+    olr = as_olr(prepare(ttr(10800, versions)))
+    assert olr.dims == ("time", "member", "lat", "lon") and list(olr.member) == [3, 7]
+    np.testing.assert_allclose(olr, members.transpose("time", ...), rtol=1e-6)
+
+
+@pytest.mark.parametrize("prepare", [lambda field: field, lambda field: field.chunk()])
+def test_forecast_totals_are_differenced(prepare):
+    forecast = running_ttr().rename(time="step").assign_coords(step=np.arange(1, 5) * 6 * HOUR, time=START)
+    olr = as_olr(prepare(forecast))
+    np.testing.assert_allclose(olr, OLR, rtol=1e-6)
+    assert hours_after_start(olr) == [3, 9, 15, 21]
+
+
+@pytest.mark.parametrize(("first", "kept"), [(0, 0), (1, 2)])
+def test_forecast_totals_without_lead_times(first, kept):
+    np.testing.assert_allclose(as_olr(running_ttr()[first:]), OLR[kept:], rtol=1e-6)
+
+
+def test_means_since_the_start_are_undone_or_refused():
+    means = -OLR.astype(float).cumsum("time") / np.arange(1, 5)[:, None, None]
+    icon = counted(relabel(OLR, "ATHB_T", means), np.arange(1, 5) * 360, units="minutes since 2020-09-01")
+    icon.attrs["cell_methods"] = "time: mean"
+    with pytest.raises(InputError, match="since-start"):
+        as_olr(icon)
+    by_cfgrib = relabel(icon, "avg_tnlwrf", GRIB_stepType="avg").assign_coords(
+        step=("time", np.arange(1, 5) * 6 * HOUR)
+    )
+    for olr in (
+        as_olr(icon, accumulation="since-start"),
+        as_olr(icon.assign_coords(reftime=START)),
+        as_olr(by_cfgrib),
+    ):
+        np.testing.assert_allclose(olr, OLR, rtol=1e-6)
+        assert hours_after_start(olr) == [3, 9, 15, 21]
