@@ -7,7 +7,7 @@ from tcdetect.errors import BundleError, DeviceError, InputError, TcdetectError
 
 if TYPE_CHECKING:
     from tcdetect.fields import open_field
-    from tcdetect.inference import Detector
+    from tcdetect.inference.detector import Detector
     from tcdetect.storms import find_detections, link_tracks
 
 __all__ = [
@@ -23,7 +23,7 @@ __all__ = [
 
 # Imported on first use, so that `tcdetect --help` does not wait for the numerical libraries.
 _HOMES = {
-    "Detector": "inference",
+    "Detector": "inference.detector",
     "open_field": "fields",
     "find_detections": "storms",
     "link_tracks": "storms",

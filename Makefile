@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# `make serve EXTRAS=cuda` adds the CUDA libraries.
+EXTRAS ?=
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: install install-dev serve test lint
+
+install: .venv/installed-$(EXTRAS)
+
+install-dev: .venv/installed-dev
+
+serve: install
+	$(BIN)/tcdetect serve $(ARGS)
+
+test: install-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: install-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed-: pyproject.toml | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(PIP) --editable ".[$*]"
+	touch $@

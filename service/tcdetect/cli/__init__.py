@@ -1,0 +1,27 @@
+"""The `tcdetect` command. Each command imports what it needs when it runs, so that help is instant."""
+
+import typer
+
+from tcdetect.cli.classify import classify
+from tcdetect.cli.console import run
+from tcdetect.cli.evaluate import evaluate
+from tcdetect.cli.inspect import inspect
+from tcdetect.cli.score import score
+
+app = typer.Typer(
+    help="Find tropical cyclones and their precursors in outgoing longwave radiation (OLR).",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    score,
+    classify,
+    inspect,
+    evaluate,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    run(app)

@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tcdetect.cli.console import load_detector
+from tcdetect.cli.options import Device, Model
+
+
+def classify(
+    patches: Annotated[Path, typer.Argument(help="A NetCDF stack of patches, or a folder of TIFFs.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.", dir_okay=False)],
+    model: Model = "ensemble",
+    device: Device = "auto",
+) -> None:
+    """Score 64×64 patches, one row for each."""
+    from tcdetect.errors import InputError
+    from tcdetect.fields.patches import open_patches
+    from tcdetect.spreadsheets import write_csv
+
+    if out.resolve() == patches.resolve():
+        raise InputError(f"--out is the input itself, {out}. Name another file.")
+    with open_patches(patches) as opened:
+        table = load_detector(model, device).classify(opened)
+    write_csv(table, out)
+    cyclones, precursors = ((table["detected"] == stage).sum() for stage in (2, 1))
+    typer.echo(f"{len(table)} patches: {cyclones} cyclones and {precursors} precursors. Wrote {out}")

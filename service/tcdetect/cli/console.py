@@ -1,0 +1,53 @@
+"""What the commands print. Results go to standard output, and everything else to standard error."""
+
+import json
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from tcdetect.errors import TcdetectError
+
+if TYPE_CHECKING:
+    from tcdetect.inference.detector import Detector
+
+
+def run(app: typer.Typer) -> None:
+    """Run a command line. What the user can put right is one message and exit status 2."""
+    try:
+        app()
+    except (TcdetectError, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(2)
+
+
+def note(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def load_detector(model: str, device: str) -> "Detector":
+    """Load a bundle, and say which device was chosen."""
+    from tcdetect.inference.detector import Detector
+
+    detector = Detector.load(model, device)
+    reason = detector.session.cpu_reason
+    note(f"Model {detector.manifest.name} on {detector.session.device}" + (f" ({reason})" if reason else ""))
+    return detector
+
+
+def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(figures, indent=2))
+        return
+    width = max(map(len, figures))
+    for name, value in figures.items():
+        typer.echo(f"{name.replace('_', ' '):{width}}  {_readable(value)}")
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_readable, value))
+    if isinstance(value, float):
+        return f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
+    return "none" if value is None else str(value)

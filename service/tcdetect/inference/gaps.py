@@ -1,0 +1,65 @@
+"""Missing pixels: which windows can still be scored, and what stands in for the gaps."""
+
+import numpy as np
+
+from tcdetect.lattice import MAX_MISSING_SHARE, STRIDE, WINDOW, windows_within
+
+_CLEAR_SKY_OLR = 280.0
+_FILL_REACHES = (1, 2, 4, 12)
+
+
+def fill_gaps(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pixels without gaps, and a (row, column) mask of the windows with at most 10% missing.
+
+    A gap takes the mean of the nearest ring of known pixels. That leaves no sharp edge, and no warm hole
+    that could pass for an eye.
+    """
+    missing = np.isnan(olr)
+    if not missing.any():
+        return olr, np.ones([windows_within(pixels) for pixels in olr.shape], dtype=bool)
+    scorable = _count_in_windows(missing) <= MAX_MISSING_SHARE * WINDOW**2
+    filled = np.where(missing, np.float32(_CLEAR_SKY_OLR), olr)
+    if not scorable.any():
+        return filled, scorable
+    totals, counts = _summed_area(np.where(missing, 0, olr)), _summed_area(~missing)
+    y, x = np.nonzero(missing & _pixels_of(scorable, olr.shape))
+    for reach in _FILL_REACHES:
+        box = (
+            np.maximum(y - reach, 0),
+            np.minimum(y + reach + 1, olr.shape[0]),
+            np.maximum(x - reach, 0),
+            np.minimum(x + reach + 1, olr.shape[1]),
+        )
+        known = _box_sum(counts, *box)
+        found = known > 0
+        filled[y[found], x[found]] = _box_sum(totals, *box)[found] / known[found]
+        y, x = y[~found], x[~found]
+    return filled, scorable
+
+
+def _count_in_windows(mask: np.ndarray) -> np.ndarray:
+    rows, columns = (pixels // STRIDE for pixels in mask.shape)
+    whole_blocks = mask[: rows * STRIDE, : columns * STRIDE]
+    blocks = whole_blocks.reshape(rows, STRIDE, -1).sum(axis=1).reshape(rows, columns, STRIDE).sum(axis=2)
+    side = WINDOW // STRIDE
+    top, left = np.ogrid[: rows - side + 1, : columns - side + 1]
+    return _box_sum(_summed_area(blocks), top, top + side, left, left + side)
+
+
+def _pixels_of(windows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The pixels that any of these windows covers."""
+    side = WINDOW // STRIDE
+    padded = np.pad(windows, side - 1)
+    blocks = np.lib.stride_tricks.sliding_window_view(padded, (side, side)).any(axis=(2, 3))
+    pixels = blocks.repeat(STRIDE, axis=0).repeat(STRIDE, axis=1)
+    return np.pad(pixels, [(0, whole - part) for whole, part in zip(shape, pixels.shape, strict=True)])
+
+
+def _summed_area(values: np.ndarray) -> np.ndarray:
+    return np.pad(values.cumsum(axis=1, dtype=np.float64).cumsum(axis=0), ((1, 0), (1, 0)))
+
+
+def _box_sum(
+    table: np.ndarray, top: np.ndarray, bottom: np.ndarray, left: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    return table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]

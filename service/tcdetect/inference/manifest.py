@@ -1,0 +1,69 @@
+"""What a bundle says about itself."""
+
+from typing import Annotated, Any, Final, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, PIXEL_DEGREES, STRIDE, WINDOW
+
+FORMAT_VERSION: Final = 1
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Grid(_Part):
+    pixel_degrees: float = PIXEL_DEGREES
+    window_pixels: int = WINDOW
+    stride_pixels: int = STRIDE
+
+
+class Scaling(_Part):
+    """The graph's input is (offset - OLR) / scale."""
+
+    offset: float = OLR_OFFSET
+    scale: float = OLR_SCALE
+
+
+class Thresholds(_Part):
+    recall: Probability
+    probability: Probability
+    cyclone_probability: Probability
+
+
+class Limits(_Part):
+    """The coarsest input on which the bundle kept its skill."""
+
+    max_spacing_degrees: float = Field(gt=0)
+    max_averaging_hours: float = Field(ge=0)
+
+
+class OlrStatistics(_Part):
+    """Of the training fields on the model's grid, in W m-2."""
+
+    mean: float
+    std: float = Field(gt=0)
+
+
+class MemberRecord(_Part):
+    hard_negative_ratio: Probability
+    weight: Probability
+
+
+class Manifest(_Part):
+    format_version: Literal[1] = FORMAT_VERSION
+    name: str
+    sha256: dict[str, str]
+    window_exact: bool
+    grid: Grid = Grid()
+    scaling: Scaling = Scaling()
+    members: list[MemberRecord]
+    views: list[str]
+    thresholds: Thresholds
+    limits: Limits
+    training_olr: OlrStatistics
+    validation: dict[str, Any]
+    recipe: dict[str, Any]

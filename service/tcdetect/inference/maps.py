@@ -1,0 +1,132 @@
+"""Scores as a CF dataset."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tcdetect.fields import regridder_for
+from tcdetect.files import atomic_path
+from tcdetect.grades import GRADE_NAMES, GRADES
+from tcdetect.inference import session
+from tcdetect.inference.bundle import GRAPH_FILE, Bundle
+from tcdetect.inference.manifest import Thresholds
+from tcdetect.lattice import PIXEL_DEGREES, Region
+
+FORMAT_VERSION = 1
+STAGES = ("nothing", "precursor", "cyclone")
+
+_GRADE_FLAGS = {"flag_values": np.arange(GRADES, dtype=np.int8), "flag_meanings": " ".join(GRADE_NAMES)}
+_ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "probability": {"long_name": "probability that a cyclone or a precursor is centred here", "units": "1"},
+    "cyclone_probability": {
+        "long_name": "probability that a cyclone of 34 kt or more is centred here",
+        "units": "1",
+    },
+    "detected": {
+        "long_name": "stage reached at the thresholds",
+        "flag_values": np.arange(len(STAGES), dtype=np.int8),
+        "flag_meanings": " ".join(STAGES),
+    },
+    "grade": {"long_name": "most likely 10-minute wind class of a system centred here", **_GRADE_FLAGS},
+    "grade_probability": {"long_name": "probability of each wind class, given a system", "units": "1"},
+    "center_lat_offset": {
+        "long_name": "latitude of the system's centre minus this cell's",
+        "units": "degree",
+    },
+    "center_lon_offset": {
+        "long_name": "longitude of the system's centre minus this cell's",
+        "units": "degree",
+    },
+    "grade_class": {"long_name": "10-minute wind class", **_GRADE_FLAGS},
+    "lat": {"standard_name": "latitude", "units": "degrees_north", "axis": "Y"},
+    "lon": {"standard_name": "longitude", "units": "degrees_east", "axis": "X"},
+    "time": {"standard_name": "time", "axis": "T"},
+    "member": {"standard_name": "realization", "long_name": "ensemble member"},
+}
+_FLAGS = ("detected", "grade")
+
+
+@dataclass(frozen=True)
+class MapLayout:
+    """All that maps take from a field, but its values. Small enough to pass between processes."""
+
+    region: Region
+    steps: dict[Hashable, int]  # the sizes of time and, if there is one, member
+    coords: dict[Hashable, np.ndarray]
+    attrs: dict[str, Any]
+
+    @classmethod
+    def of(cls, olr: xr.DataArray) -> "MapLayout":
+        regrid = regridder_for(olr)
+        steps = {dim: size for dim, size in olr.sizes.items() if dim not in regrid.dims}
+        attrs = {
+            "input": olr.attrs.get("source") or "an array in memory",
+            "input_variable": olr.attrs["source_variable"],
+            "input_conversion": olr.attrs["conversion"],
+            "input_averaging_hours": olr.attrs["averaging_hours"],
+            "input_south_north_west_east": list(regrid.bounds),
+        }
+        return cls(regrid.region, steps, {d: olr[d].to_numpy() for d in steps if d in olr.coords}, attrs)
+
+
+def interpret(scores: xr.DataArray, thresholds: Thresholds) -> xr.Dataset:
+    """Name the graph's channels, and add the stage and the grade."""
+    probability = scores.isel(channel=session.PROBABILITY)
+    cyclone = scores.isel(channel=session.CYCLONE_PROBABILITY)
+    grades = scores.isel(channel=session.GRADE_PROBABILITY).rename(channel="grade_class")
+    stage = xr.where(cyclone >= thresholds.cyclone_probability, 2, probability >= thresholds.probability)
+    scored = probability.notnull()
+    return xr.Dataset(
+        {
+            "probability": probability,
+            "cyclone_probability": cyclone,
+            "detected": stage.astype(np.float32).where(scored),
+            "grade": grades.reduce(np.argmax, "grade_class").astype(np.float32).where(scored),
+            "grade_probability": grades,
+            "center_lat_offset": scores.isel(channel=session.OFFSET_NORTH) * PIXEL_DEGREES,
+            "center_lon_offset": scores.isel(channel=session.OFFSET_EAST) * PIXEL_DEGREES,
+        },
+        coords={"grade_class": _GRADE_FLAGS["flag_values"]},
+    )
+
+
+def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
+    """`scores` is a NumPy or Dask array of (*steps, channel, row, column)."""
+    manifest = bundle.manifest
+    maps = interpret(xr.DataArray(scores, dims=[*layout.steps, "channel", "lat", "lon"]), manifest.thresholds)
+    maps = maps.assign_coords({**layout.coords, "lat": layout.region.lat, "lon": layout.region.lon})
+    for name, variable in maps.variables.items():
+        variable.attrs = dict(_ATTRIBUTES.get(str(name), {}))
+        if name in maps.coords:
+            variable.encoding = {"_FillValue": None}
+        else:
+            variable.encoding = {"zlib": True, "complevel": 1, "shuffle": True}
+            if name in _FLAGS:
+                variable.encoding |= {"dtype": "int8", "_FillValue": -1}
+    if "time" in maps.coords:
+        # CF 1.8 has no 64-bit integers, which xarray would choose.
+        maps["time"].encoding["dtype"] = "float64"
+    source = f"tcdetect {version('tcdetect')}"
+    return maps.assign_attrs(
+        Conventions="CF-1.8",
+        title="Tropical cyclones and their precursors",
+        source=source,
+        history=f"Scored by {source} with the model {manifest.name}",
+        format_version=FORMAT_VERSION,
+        model=manifest.name,
+        model_sha256=manifest.sha256[GRAPH_FILE],
+        threshold_recall=manifest.thresholds.recall,
+        threshold_probability=manifest.thresholds.probability,
+        threshold_cyclone_probability=manifest.thresholds.cyclone_probability,
+        **layout.attrs,
+    )
+
+
+def write_maps(maps: xr.Dataset, path: Path) -> None:
+    with atomic_path(path) as scratch:
+        maps.to_netcdf(scratch, engine="netcdf4")

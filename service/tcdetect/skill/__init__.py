@@ -1,0 +1,1 @@
+"""Scores against best tracks and labels."""

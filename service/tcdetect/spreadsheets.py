@@ -1,0 +1,36 @@
+"""Tables as CSV that a spreadsheet opens safely."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tcdetect.files import atomic_path
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def as_text_times(table: pd.DataFrame) -> pd.DataFrame:
+    """The same table with ISO 8601 times, in any calendar, and None where there is no time."""
+    if "time" not in table:
+        return table
+    codes, times = pd.factorize(table["time"])
+    # factorize gives missing times the code -1.
+    texts = pd.Series([*(time.isoformat() for time in times), None], dtype=object)
+    return table.assign(time=pd.Series(texts.to_numpy()[codes], index=table.index, dtype=object))
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    table = as_text_times(table)
+    # Names of patches and members come from users' files.
+    names = {column: table[column].map(_defused) for column in ("patch", "member") if column in table}
+    return table.assign(**names).to_csv(index=False, lineterminator="\n")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(csv_text(table), encoding="utf-8")
+
+
+def _defused(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

@@ -1,0 +1,107 @@
+"""One detection for each storm, placed more finely than the map's cells."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.ndimage import maximum_filter
+
+from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES
+from tcdetect.sphere import distance_km, wrap_longitude
+
+COLUMNS = ["time", "lat", "lon", "stage", "probability", "cyclone_probability", "grade"]
+
+# A storm raises the map for about 3° around it, and two cyclones closer than this are merging.
+MIN_SEPARATION_KM = 450
+
+_LAYERS = ("detected", "probability", "cyclone_probability", "grade")
+_OFFSETS = ("center_lat_offset", "center_lon_offset")
+_NEIGHBOUR_ROWS, _NEIGHBOUR_COLUMNS = np.mgrid[-1:2, -1:2].reshape(2, -1)
+_STEPS_IN_MEMORY = 64
+
+
+def find_detections(maps: xr.Dataset) -> pd.DataFrame:
+    """The peaks of the maps. Each step lists its cyclones, then its precursors, the likeliest first.
+
+    Maps with ensemble members get a last column, `member`.
+    """
+    maps = maps[[name for name in (*_LAYERS, *_OFFSETS) if name in maps]]
+    step_dims = ["time", "member"] if "member" in maps.dims or "member" in maps.coords else ["time"]
+    maps = maps.expand_dims([dim for dim in step_dims if dim not in maps.dims])
+    maps = maps.transpose(*step_dims, "lat", "lon")
+    lat, lon = maps["lat"].to_numpy(), maps["lon"].to_numpy()
+
+    found = []
+    for start in range(0, maps.sizes["time"], _STEPS_IN_MEMORY):
+        block = maps.isel(time=slice(start, start + _STEPS_IN_MEMORY)).compute()
+        layers = {str(name): layer.to_numpy() for name, layer in block.items()}
+        for step in np.ndindex(layers["detected"].shape[:-2]):
+            peaks = _peaks({name: layer[step] for name, layer in layers.items()}, lat, lon)
+            indices = zip(step_dims, (start + step[0], *step[1:]), strict=False)
+            found.append(peaks | {dim: np.full(len(peaks["lat"]), index) for dim, index in indices})
+
+    columns = {name: np.concatenate([peaks[name] for peaks in found]) for name in found[0]}
+    times = maps["time"].to_numpy() if "time" in maps.coords else np.full(maps.sizes["time"], "NaT", "M8[s]")
+    columns["time"] = times[columns["time"]]
+    if "member" in columns:
+        columns["member"] = maps["member"].to_numpy()[columns["member"]]
+    return pd.DataFrame(columns)[COLUMNS + step_dims[1:]]
+
+
+def _peaks(layers: dict[str, np.ndarray], lat: np.ndarray, lon: np.ndarray) -> dict[str, np.ndarray]:
+    stage = layers["detected"]
+    # Any cyclone outranks any precursor.
+    rank = np.select([stage == 2, stage == 1], [1.0 + layers["cyclone_probability"], layers["probability"]])
+    edges = ["constant", "wrap" if len(lon) == GLOBAL_COLUMNS else "constant"]
+    rows, columns = np.nonzero((stage > 0) & (rank == maximum_filter(rank, size=3, mode=edges)))
+    order = np.argsort(-rank[rows, columns], kind="stable")
+    rows, columns = rows[order], columns[order]
+
+    middle, north, east = _locate(layers, rows, columns)
+    peak_lat, peak_lon = lat[middle[0]] + north, wrap_longitude(lon[middle[1]] + east)
+    close = distance_km(peak_lat[:, None], peak_lon[:, None], peak_lat, peak_lon) < MIN_SEPARATION_KM
+    kept = np.ones(len(rows), dtype=bool)
+    for peak in np.flatnonzero(np.triu(close, 1).any(axis=1)):
+        if kept[peak]:
+            kept[peak + 1 :] &= ~close[peak, peak + 1 :]
+
+    peaks = {
+        "lat": peak_lat.round(3),
+        # Rounding can carry 179.9996 to 180.
+        "lon": wrap_longitude(peak_lon.round(3)).round(3),
+        "stage": np.where(stage[rows, columns] == 2, "cyclone", "precursor"),
+        "probability": layers["probability"][rows, columns].astype(float).round(6),
+        "cyclone_probability": layers["cyclone_probability"][rows, columns].astype(float).round(6),
+        "grade": layers["grade"][middle].astype(int),
+    }
+    # The stage comes from the peak and the grade from the centre, and the two must not contradict.
+    peaks["grade"] = np.maximum(peaks["grade"], stage[rows, columns] == 2)
+    return {name: values[kept] for name, values in peaks.items()}
+
+
+def _locate(
+    layers: dict[str, np.ndarray], rows: np.ndarray, columns: np.ndarray
+) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray, np.ndarray]:
+    """The cell nearest to each storm's centre, and the degrees north and east from it to that centre."""
+    probability = layers["probability"]
+    north, east = (layers.get(name, np.zeros_like(probability)) for name in _OFFSETS)
+
+    def cells(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        height, width = probability.shape
+        return rows.clip(0, height - 1), columns % width if width == GLOBAL_COLUMNS else columns.clip(
+            0, width - 1
+        )
+
+    # The map is nearly flat on top of a storm, so its peak may be a cell or two off the centre.
+    moves = (np.rint(offset[rows, columns] / STRIDE_DEGREES).astype(int) for offset in (north, east))
+    moved = cells(*(index + move for index, move in zip((rows, columns), moves, strict=True)))
+    rows, columns = np.where(layers["detected"][moved] > 0, moved, (rows, columns))
+
+    around_rows, around_columns = rows[:, None] + _NEIGHBOUR_ROWS, columns[:, None] + _NEIGHBOUR_COLUMNS
+    around = cells(around_rows, around_columns)
+    on_map = (around[0] == around_rows) & (around[1] == around_columns % GLOBAL_COLUMNS)
+    weights = np.nan_to_num(probability[around]) * on_map
+
+    def vote(steps: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        return np.average(steps * STRIDE_DEGREES + np.nan_to_num(offset[around]), axis=1, weights=weights)
+
+    return (rows, columns), vote(_NEIGHBOUR_ROWS, north), vote(_NEIGHBOUR_COLUMNS, east)

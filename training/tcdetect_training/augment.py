@@ -1,0 +1,82 @@
+"""Cut one training window out of an image, and vary how it looks.
+
+The four augmentations of Matsuoka (2021) are here: both flips, shift and cutout. The rest keep a member
+from telling sources apart by their range, noise or resolution, which would give the label away.
+"""
+
+import cv2
+import numpy as np
+
+from tcdetect.lattice import PIXEL_DEGREES, WINDOW
+from tcdetect_training.recipe import Recipe
+
+_MIDDLE = (WINDOW - 1) / 2
+_COARSEST_DEGREES = 1.1
+_LONGEST_SMEAR_PIXELS = 20
+
+
+def cut_window(
+    image: np.ndarray, y: float, x: float, shift: np.ndarray, recipe: Recipe, rng: np.random.Generator
+) -> np.ndarray:
+    """A flipped, turned and zoomed window in which (y, x) lies `shift` (rows, columns) from the centre."""
+    angle = (
+        rng.uniform(0, 2 * np.pi) if rng.random() < recipe.rotation_chance else np.pi / 2 * rng.integers(4)
+    )
+    zoom = recipe.max_zoom ** rng.triangular(-1, 0, 1)
+    x_step, y_step = np.where(rng.random(2) < 0.5, -zoom, zoom)
+    cos, sin = np.cos(angle), np.sin(angle)
+    linear = np.array([[cos * x_step, -sin * y_step], [sin * x_step, cos * y_step]])
+    origin = (x, y) - linear @ (_MIDDLE + shift[::-1])
+    return cv2.warpAffine(
+        image,
+        np.column_stack([linear, origin]),
+        (WINDOW, WINDOW),
+        # Cubic keeps the sharpness of real input; linear would blur every training window.
+        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REFLECT,
+    )
+
+
+def vary_look(window: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+    if rng.random() < recipe.sensor_chance:
+        window = _as_another_sensor(window, rng)
+    if rng.random() < recipe.smear_chance:
+        window = _smeared(window, rng)
+    if rng.random() < recipe.coarsening_chance:
+        window = _coarsened(window, rng)
+    if rng.random() < recipe.cutout_chance:
+        side = rng.integers(6, 21)
+        top, left = rng.integers(0, WINDOW - side, size=2)
+        window[top : top + side, left : left + side] = 0
+    return window
+
+
+def _as_another_sensor(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    sharpen, clip_warm, clip_cold, band, noise = rng.random(5) < (0.3, 0.3, 0.2, 0.15, 0.2)
+    if sharpen:
+        window = window + rng.uniform(-1, 1) * (window - cv2.GaussianBlur(window, (5, 5), 1.0))
+    gain, offset, bend = rng.normal((1, 0, 0), (0.06, 0.03, 0.12)).tolist()
+    window = offset + window * (gain + bend - bend * window)
+    if clip_warm:
+        window = np.maximum(window, rng.uniform(0, 0.15))
+    if clip_cold:
+        window = np.minimum(window, rng.uniform(0.85, 1.05))
+    if band:
+        step = rng.uniform(0.02, 0.09)
+        window = np.where(window > 0.75, np.round(window / step) * step, window)
+    if noise:
+        window = window + rng.uniform(0, 0.02) * rng.standard_normal(window.shape, dtype=np.float32)
+    return window
+
+
+def _smeared(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Like a time mean: clouds blur as they change, and streak as the storm moves."""
+    length = int(rng.integers(1, _LONGEST_SMEAR_PIXELS // 2)) * 2 + 1
+    streaked = cv2.blur(window, (length, 1) if rng.random() < 0.5 else (1, length))
+    return cv2.GaussianBlur(streaked, (0, 0), 0.5 + length / 10)
+
+
+def _coarsened(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    cells = round(WINDOW * PIXEL_DEGREES / rng.uniform(0.2, _COARSEST_DEGREES))
+    coarse = cv2.resize(window, (cells, cells), interpolation=cv2.INTER_AREA)
+    return cv2.resize(coarse, (WINDOW, WINDOW), interpolation=cv2.INTER_LINEAR)

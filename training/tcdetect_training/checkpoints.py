@@ -1,0 +1,68 @@
+"""A member's training state on disk."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from tcdetect.errors import InputError
+from tcdetect.files import atomic_path
+from tcdetect_training.networks import Member
+from tcdetect_training.recipe import Recipe
+
+FORMAT_VERSION = 1
+
+
+def checkpoint_path(run: Path, member: int) -> Path:
+    return run / f"member-{member}.pt"
+
+
+def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
+    sampler = state["sampler"] | {"hardness": [torch.from_numpy(h) for h in state["sampler"]["hardness"]]}
+    with atomic_path(path) as scratch:
+        torch.save(state | {"format_version": FORMAT_VERSION, "sampler": sampler}, scratch)
+
+
+def load_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Run `tcdetect-train fit` first.") from None
+    except Exception as error:  # torch raises a different class for each kind of damage
+        raise InputError(f"{path} is not a readable checkpoint. Delete it and fit again.") from error
+    if state.get("format_version") != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has checkpoint format {state.get('format_version')}; expected {FORMAT_VERSION}. "
+            "Upgrade tcdetect."
+        )
+    state["sampler"]["hardness"] = [np.array(hardness.numpy()) for hardness in state["sampler"]["hardness"]]
+    return state
+
+
+def load_members(run: Path) -> tuple[list[Member], Recipe]:
+    """Every finished member of a run, ready for inference."""
+    recipe = Recipe.model_validate(load_checkpoint(checkpoint_path(run, 0))["recipe"])
+    members = []
+    for index in range(len(recipe.hard_negative_ratios)):
+        path = checkpoint_path(run, index)
+        state = load_checkpoint(path)
+        require_recipe(path, state, recipe)
+        if state["step"] < recipe.steps:
+            raise InputError(
+                f"{path} has had {state['step']} of {recipe.steps} steps. Run `tcdetect-train fit` to finish."
+            )
+        member = Member(recipe.widths)
+        member.load_state_dict(state["network"])
+        members.append(member.eval())
+    return members, recipe
+
+
+def require_recipe(path: Path, state: dict[str, Any], recipe: Recipe) -> None:
+    stored = Recipe.model_validate(state["recipe"])
+    changed = [name for name, value in recipe if getattr(stored, name) != value]
+    if changed:
+        raise InputError(
+            f"{path} was trained with other settings ({', '.join(changed)}). "
+            "Use the same recipe, or another run folder."
+        )

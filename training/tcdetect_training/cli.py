@@ -1,0 +1,107 @@
+"""The `tcdetect-train` command."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tcdetect.cli.console import note, run
+from tcdetect.cli.options import Device
+from tcdetect.errors import DeviceError, InputError, TcdetectError
+
+if TYPE_CHECKING:
+    import torch
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Data = Annotated[Path, typer.Option(help="A folder with patches/, storms/, fields/ and tracks.csv.")]
+Prepared = Annotated[Path, typer.Option(help="The folder of prepared samples.")]
+Run = Annotated[Path, typer.Option("--run", help="The folder of checkpoints.")]
+
+_DATA, _PREPARED, _RUN = Path("../shared/data"), Path("runs/prepared"), Path("runs/ensemble")
+
+
+@app.callback()
+def require_train_extra() -> None:
+    """Train the ensemble: prepare, then fit, then export."""
+    if not all(map(find_spec, ("torch", "cv2", "optuna", "onnxscript"))):
+        raise TcdetectError('Training needs the train extra. In a clone, run: pip install ".[train]"')
+
+
+@app.command()
+def prepare(data: Data = _DATA, prepared: Prepared = _PREPARED) -> None:
+    """Put the training files on the model's grid and label their windows."""
+    from tcdetect_training.prepare import prepare
+
+    for samples in prepare(data):
+        samples.save(prepared)
+        typer.echo(f"{samples.name}: {len(samples.positives)} positives, {samples.negatives.sum()} negatives")
+
+
+@app.command()
+def fit(
+    prepared: Prepared = _PREPARED,
+    run_folder: Run = _RUN,
+    recipe: Annotated[Path | None, typer.Option(help="A TOML file of settings to change.")] = None,
+    member: Annotated[
+        list[int] | None, typer.Option(help="Train only these members, counted from 0.")
+    ] = None,
+    device: Device = "auto",
+) -> None:
+    """Train the members. Run it again to resume from the last checkpoints."""
+    from rich.progress import Progress
+
+    from tcdetect_training.fit import fit_member
+    from tcdetect_training.recipe import Recipe
+    from tcdetect_training.samples import load_prepared
+
+    settings = Recipe.read(recipe) if recipe else Recipe()
+    members = range(len(settings.hard_negative_ratios))
+    if not set(member or []) <= set(members):
+        raise InputError(f"--member must be from 0 to {members[-1]}; got {member}.")
+    chosen = _torch_device(device)
+    note(f"Training on {chosen}")
+    files = load_prepared(prepared)
+    with Progress() as progress:
+        for index in member or members:
+            task, losses = progress.add_task(f"member {index}", total=settings.steps), []
+            for done, loss in fit_member(files, settings, index, run_folder, chosen):
+                progress.update(task, completed=done)
+                losses.append(loss)
+                if done % settings.steps_between_checkpoints == 0:
+                    mean, losses = sum(losses) / len(losses), []
+                    progress.console.print(
+                        f"member {index}: step {done} of {settings.steps}, loss {mean:.3f}"
+                    )
+            progress.update(task, completed=settings.steps)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Option(help="The bundle's folder. Its name is the model's name.")],
+    run_folder: Run = _RUN,
+    data: Data = _DATA,
+) -> None:
+    """Weight the members, export them to ONNX, and set thresholds and limits on the validation files."""
+    from tcdetect_training.export import export_bundle
+
+    bundle = export_bundle(run_folder, data, out.resolve().name, note)
+    bundle.save(out)
+    typer.echo(f"Wrote {out}: {bundle.manifest.thresholds} {bundle.manifest.limits}")
+
+
+def _torch_device(device: str) -> "torch.device":
+    import torch
+
+    from tcdetect.inference.session import parse_device
+
+    kind, index = parse_device(device)
+    available = index < torch.cuda.device_count()
+    if kind == "cuda" and not available:
+        raise DeviceError(f"torch sees {torch.cuda.device_count()} GPUs, so not {device}. Use --device cpu.")
+    return torch.device("cuda", index) if available and kind != "cpu" else torch.device("cpu")
+
+
+def main() -> None:
+    run(app)

@@ -1,0 +1,136 @@
+"""From trained members to a bundle. Everything that is chosen here is chosen on validation files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+import xarray as xr
+
+from tcdetect.errors import InputError
+from tcdetect.fields import as_olr, regridder_for
+from tcdetect.fields.patches import open_patches
+from tcdetect.grades import grade_of
+from tcdetect.inference.bundle import GRAPH_FILE, Bundle, checksum
+from tcdetect.inference.detector import Detector
+from tcdetect.inference.gaps import fill_gaps
+from tcdetect.inference.manifest import Manifest, MemberRecord, OlrStatistics, Thresholds
+from tcdetect.inference.session import CYCLONE_PROBABILITY, PROBABILITY, Session
+from tcdetect.lattice import WINDOW, scale_olr
+from tcdetect.skill.patches import RECALL, patch_skill, threshold_for_recall
+from tcdetect.skill.truth import BestTracks
+from tcdetect.tables import read_best_tracks
+from tcdetect_training.checkpoints import load_members
+from tcdetect_training.ensemble import VIEWS, Ensemble
+from tcdetect_training.graph import check_graph, export_graph
+from tcdetect_training.prepare import data_files
+from tcdetect_training.resolution import PROMISED, choose_limits, load_field
+from tcdetect_training.weights import optimise_weights
+
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The scorable central windows of some files, scaled, and what is known of each."""
+
+    files: list[Path]
+    windows: np.ndarray
+    truth: pd.DataFrame
+
+    @classmethod
+    def read(cls, data: Path, kind: str) -> "Validation":
+        files = data_files(data, kind, "val")
+        if not files:
+            raise InputError(f"{data} has no {kind}/*-val.nc; the thresholds are set on such files.")
+        windows, truths = [], []
+        for path in files:
+            with open_patches(path) as patches:
+                windows += [fill_gaps(olr) for batch in patches.batches(_BATCH) for olr in batch]
+                truths.append(patches.truth)
+        filled, scorable = map(np.stack, zip(*windows, strict=True))
+        return cls(files, scale_olr(filled[scorable[:, 0, 0]]), pd.concat(truths)[scorable[:, 0, 0]])
+
+    def scored_by(self, network: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        batches = np.split(self.windows, range(_BATCH, len(self.windows), _BATCH))
+        return np.concatenate([network(batch)[..., 0, 0] for batch in batches])
+
+
+def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None]) -> Bundle:
+    members, recipe = load_members(run)
+    patches, storms = Validation.read(data, "patches"), Validation.read(data, "storms")
+    labels, grades = patches.truth["label"].to_numpy(), grade_of(storms.truth["wind"])
+
+    report("Weighting the members")
+    alone = [_in_torch(Ensemble([member], [1], list(VIEWS))) for member in members]
+    patch_scores, storm_scores = (
+        np.stack([part.scored_by(net) for net in alone]) for part in (patches, storms)
+    )
+    weights = optimise_weights(patch_scores, labels, storm_scores, grades, recipe.seed)
+
+    report("Exporting to ONNX")
+    ensemble = Ensemble(members, weights, list(VIEWS))
+    graph = export_graph(ensemble)
+    difference = check_graph(graph, ensemble, _mosaics(storms.windows))
+
+    report("Setting the thresholds")
+    network = Session(graph, "cpu").run
+    thresholds = Thresholds(
+        recall=RECALL,
+        probability=_threshold(patches.scored_by(network)[labels == 1, PROBABILITY]),
+        cyclone_probability=_threshold(storms.scored_by(network)[grades > 0, CYCLONE_PROBABILITY]),
+    )
+    manifest = Manifest(
+        name=name,
+        sha256={GRAPH_FILE: checksum(graph)},
+        window_exact=True,
+        members=[
+            MemberRecord(hard_negative_ratio=ratio, weight=weight)
+            for ratio, weight in zip(recipe.hard_negative_ratios, weights, strict=True)
+        ],
+        views=list(VIEWS),
+        thresholds=thresholds,
+        limits=PROMISED,
+        training_olr=_training_statistics(data),
+        validation={},
+        recipe=recipe.model_dump(),
+    )
+
+    report("Validating, and finding the coarsest input that keeps its skill")
+    detector = Detector(Bundle(manifest, graph))
+    validation: dict[str, Any] = {"largest_difference_from_torch": difference}
+    for path in patches.files + storms.files:
+        with open_patches(path) as opened:
+            validation[path.stem] = patch_skill(detector.classify(opened), opened.truth)
+    scenes = [s for s in map(xr.load_dataset, storms.files) if s.sizes["y"] >= 2 * WINDOW]
+    fields = [load_field(path) for path in data_files(data, "fields", "val")]
+    tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
+    limits, validation["resolution"] = choose_limits(detector, scenes, fields, tracks)
+    return Bundle(manifest.model_copy(update={"limits": limits, "validation": validation}), graph)
+
+
+def _in_torch(ensemble: Ensemble) -> Callable[[np.ndarray], np.ndarray]:
+    ensemble.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return lambda windows: ensemble(torch.from_numpy(windows[:, None])).numpy()
+
+
+def _threshold(positive_scores: np.ndarray) -> float:
+    # Rounded down, so that the last positive does not drop out on a device that rounds otherwise.
+    return max(float(np.floor(threshold_for_recall(positive_scores) * 1e4 - 0.1)) / 1e4, 0)
+
+
+def _mosaics(windows: np.ndarray) -> np.ndarray:
+    """Real cloud in images that are wider than they are tall, to check the free axes with."""
+    chosen = windows[np.linspace(0, len(windows) - 1, 24).astype(int)].reshape(4, 2, 3, WINDOW, WINDOW)
+    return chosen.transpose(0, 1, 3, 2, 4).reshape(4, 2 * WINDOW, 3 * WINDOW)
+
+
+def _training_statistics(data: Path) -> OlrStatistics:
+    """Of whole fields, since that is what a service is sent."""
+    fields = [load_field(path) for path in data_files(data, "fields", "train")]
+    pixels = [regridder_for(as_olr(field))(step).ravel() for field in fields for step in field.to_numpy()]
+    olr = np.concatenate(pixels)
+    return OlrStatistics(mean=np.nanmean(olr, dtype=float).round(1), std=np.nanstd(olr, dtype=float).round(1))

@@ -1,0 +1,74 @@
+"""The training loop for one member."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from tcdetect.errors import InputError
+from tcdetect_training.checkpoints import checkpoint_path, load_checkpoint, require_recipe, save_checkpoint
+from tcdetect_training.losses import member_loss
+from tcdetect_training.networks import Heads, Member, split_heads
+from tcdetect_training.optimiser import Optimiser
+from tcdetect_training.recipe import Recipe
+from tcdetect_training.samples import Samples
+from tcdetect_training.sampling import Sampler
+
+# Windows are too small to share among threads.
+cv2.setNumThreads(0)
+
+
+def fit_member(
+    files: list[Samples], recipe: Recipe, member: int, run: Path, device: torch.device
+) -> Iterator[tuple[int, float]]:
+    """Train from the last checkpoint, yielding the steps done and the loss after each step."""
+    torch.manual_seed(recipe.seed * 1000 + member)
+    network = Member(recipe.widths).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = Optimiser(network, recipe)
+    sampler = Sampler(files, recipe, recipe.hard_negative_ratios[member], [recipe.seed, member])
+    parts = {"network": network, "optimiser": optimiser, "sampler": sampler}
+    identity = {
+        "recipe": recipe.model_dump(),
+        "data": {file.name: [len(file.positives), int(file.negatives.sum())] for file in files},
+    }
+
+    path, start = checkpoint_path(run, member), 0
+    if path.exists():
+        state = load_checkpoint(path)
+        require_recipe(path, state, recipe)
+        if state["data"] != identity["data"]:
+            raise InputError(f"{path} was trained on other data. Use another run folder.")
+        for name, part in parts.items():
+            part.load_state_dict(state[name])
+        start = state["step"]
+
+    def forward(images: np.ndarray) -> Heads:
+        channels_last = torch.from_numpy(images).to(device)[..., None].permute(0, 3, 1, 2)
+        with torch.autocast(device.type, torch.bfloat16, enabled=recipe.bfloat16):
+            return split_heads(network(channels_last).float())
+
+    def probability(heads: Heads) -> np.ndarray:
+        return heads.system_logit.detach().sigmoid()[:, 0].cpu().numpy()
+
+    for step in range(start, recipe.steps):
+        if step and step % recipe.steps_between_sweeps == 0:
+            network.eval()
+            with torch.no_grad():
+                sampler.sweep(lambda images: probability(forward(images)))
+            network.train()
+        batch = sampler.draw()
+        heads = forward(batch.windows)
+        label, wind, offset = (
+            torch.from_numpy(t).to(device) for t in (batch.label, batch.wind, batch.offset)
+        )
+        loss = member_loss(heads, label, wind, offset, recipe)
+        optimiser.step(loss, step)
+        sampler.learn(batch, probability(heads).ravel())
+        done = step + 1
+        if done % recipe.steps_between_checkpoints == 0 or done == recipe.steps:
+            # A resumed run starts from a refresh too, so the two draw alike.
+            sampler.refresh()
+            save_checkpoint(path, identity | {"step": done} | {n: p.state_dict() for n, p in parts.items()})
+        yield done, loss.item()

@@ -1,0 +1,76 @@
+"""The ensemble as one ONNX graph with free batch size, height and width."""
+
+import copy
+import logging
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from torch import nn
+
+from tcdetect.errors import BundleError
+from tcdetect.inference.session import INPUT_NAME, OUTPUT_NAME, Session
+from tcdetect.lattice import STRIDE, WINDOW, pixels_spanned
+from tcdetect_training.ensemble import Ensemble
+
+TOLERANCE = 1e-4
+_OPSET = 18
+
+
+def export_graph(ensemble: Ensemble) -> bytes:
+    example = torch.zeros(2, 1, pixels_spanned(3), pixels_spanned(4))
+    free = torch.export.Dim.DYNAMIC
+    # The exporter reports on optional packages and on its own deprecations.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            _fold_batch_norms(copy.deepcopy(ensemble).eval()),
+            (example,),
+            input_names=[INPUT_NAME],
+            output_names=[OUTPUT_NAME],
+            dynamic_shapes=[{0: free, 2: free, 3: free}],
+            opset_version=_OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    del graph.value_info[:]
+    # The exporter's notes hold stack traces, and so the paths of the machine that exported.
+    for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+        part.ClearField("metadata_props")
+    _name_axes(graph.input[0], "height", "width")
+    _name_axes(graph.output[0], "rows", "columns")
+    onnx.checker.check_model(model)
+    return model.SerializeToString()
+
+
+def check_graph(graph: bytes, ensemble: Ensemble, images: np.ndarray) -> float:
+    """Raise unless ONNX Runtime agrees with torch on these scaled images, whole and as single windows."""
+    session = Session(graph, "cpu")
+    height, width = (pixels - pixels % STRIDE for pixels in images.shape[1:])
+    differences = []
+    for batch in (images[:, :WINDOW, :WINDOW], images[:1, :height, : max(width - STRIDE, WINDOW)]):
+        with torch.no_grad():
+            expected = ensemble.eval()(torch.from_numpy(batch[:, None].copy())).numpy()
+        differences.append(np.abs(session.run(batch) - expected).max())
+    worst = float(np.max(differences))
+    if not worst <= TOLERANCE:
+        raise BundleError(f"ONNX differs from torch by {worst:.2g}; at most {TOLERANCE} is allowed.")
+    return worst
+
+
+def _fold_batch_norms(network: nn.Module) -> nn.Module:
+    """Left to the exporter, folding would store each member's weights once for every view."""
+    for block in list(network.modules()):
+        if isinstance(block, nn.Sequential):
+            for index, (conv, norm) in enumerate(zip(list(block), list(block)[1:], strict=False)):
+                if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    block[index], block[index + 1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
+    return network
+
+
+def _name_axes(tensor: onnx.ValueInfoProto, vertical: str, horizontal: str) -> None:
+    dims = tensor.type.tensor_type.shape.dim
+    dims[0].dim_param, dims[2].dim_param, dims[3].dim_param = "batch", vertical, horizontal

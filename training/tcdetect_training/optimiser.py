@@ -1,0 +1,48 @@
+"""Muon for the hidden convolutions and AdamW for the rest, on one schedule."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tcdetect_training.recipe import Recipe
+
+_WARM_UP_SHARE = 0.02
+
+
+def _as_matrix(kernel: Tensor) -> Tensor:
+    """A view of a channels-last kernel: Muon takes only matrices."""
+    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+
+
+class Optimiser:
+    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
+        self._network, self._recipe = network, recipe
+        self._kernels = [weight for weight in network.parameters() if weight.ndim == 4][1:-1]
+        self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
+        hidden = set(self._kernels)
+        rest = [weight for weight in network.parameters() if weight not in hidden]
+        self._parts = (
+            torch.optim.Muon(
+                self._matrices, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"
+            ),
+            torch.optim.AdamW(rest, weight_decay=0, fused=True),
+        )
+
+    def step(self, loss: Tensor, step: int) -> None:
+        self._network.zero_grad()
+        loss.backward()
+        for kernel, matrix in zip(self._kernels, self._matrices, strict=True):
+            assert kernel.grad is not None
+            matrix.grad = _as_matrix(kernel.grad)
+        done = (step + 0.5) / self._recipe.steps
+        for part in self._parts:
+            part.param_groups[0]["lr"] = self._recipe.learning_rate * min(done / _WARM_UP_SHARE, 1 - done)
+            part.step()
+
+    def state_dict(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in self._parts]
+
+    def load_state_dict(self, states: list[dict[str, Any]]) -> None:
+        for part, state in zip(self._parts, states, strict=True):
+            part.load_state_dict(state)

@@ -1,0 +1,63 @@
+"""Every setting of a training run. The defaults make the shipped ensemble."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from tcdetect.errors import InputError
+
+
+class Recipe(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    seed: int = 0
+    hard_negative_ratios: tuple[float, ...] = Field((0.05, 0.2, 0.35, 0.5, 0.65), min_length=1)
+    widths: tuple[int, int, int, int] = (16, 32, 64, 96)
+
+    steps: PositiveInt = 20_000
+    batch_size: int = Field(64, ge=2, multiple_of=2)
+    learning_rate: float = 8e-3
+    weight_decay: float = 0.06
+    bfloat16: bool = True
+    steps_between_sweeps: PositiveInt = 1_600
+    steps_between_checkpoints: PositiveInt = 500
+
+    grade_weight: float = 1.0
+    offset_weight: float = 0.5
+    wind_uncertainty_knots: float = 4.0
+
+    # How often each source is drawn, by the first word of its file names. Other sources get `other`.
+    positive_shares: dict[str, float] = {
+        "nicam": 0.21,
+        "westpac": 0.53,
+        "goes": 0.18,
+        "hursat": 0.03,
+        "global": 0.05,
+        "other": 0.1,
+    }
+    negative_shares: dict[str, float] = {
+        "nicam": 0.31,
+        "westpac": 0.23,
+        "hursat": 0.02,
+        "global": 0.36,
+        "africa": 0.04,
+        "caribbean": 0.04,
+        "other": 0.1,
+    }
+
+    far_shift_chance: float = 0.35
+    rotation_chance: float = 0.7
+    max_zoom: float = 1.15
+    cutout_chance: float = 0.15
+    coarsening_chance: float = 0.22
+    smear_chance: float = 0.05
+    sensor_chance: float = 0.65
+
+    @classmethod
+    def read(cls, path: Path) -> "Recipe":
+        try:
+            with path.open("rb") as file:
+                return cls.model_validate(tomllib.load(file))
+        except (OSError, ValidationError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"The recipe {path} cannot be used: {error}") from error

@@ -1,0 +1,126 @@
+"""Half-positive batches, in which a share of the negatives are the ones that the member gets wrong."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tcdetect.errors import InputError
+from tcdetect.lattice import STRIDE, WINDOW
+from tcdetect_training.augment import cut_window, vary_look
+from tcdetect_training.recipe import Recipe
+from tcdetect_training.samples import Samples
+
+# A storm is at most half a stride from the nearest window, but that window may be off the field's edge.
+NEAR_SHIFT_PIXELS = STRIDE / 2
+FAR_SHIFT_PIXELS = 14
+_LEAST_HARDNESS = 1e-4
+_SWEEP_SHARE = 0.35
+_SWEEP_PIXELS = 200_000
+
+
+class Batch(NamedTuple):
+    windows: np.ndarray  # (batch, 64, 64): the positives, then the negatives
+    label: np.ndarray
+    wind: np.ndarray
+    offset: np.ndarray
+    negatives: list[tuple[int, int]]  # the file and flat window index of each negative
+
+
+class Sampler:
+    def __init__(self, files: list[Samples], recipe: Recipe, hard_ratio: float, seed: list[int]) -> None:
+        self._files, self._recipe, self._hard_ratio = files, recipe, hard_ratio
+        self._rng = np.random.default_rng(seed)
+        self._safe = [np.flatnonzero(file.negatives) for file in files]
+        self._positive_chances = _chances(files, [len(f.positives) for f in files], recipe.positive_shares)
+        self._negative_chances = _chances(files, [len(safe) for safe in self._safe], recipe.negative_shares)
+        self._hardness = [file.negatives * np.float32(_LEAST_HARDNESS) for file in files]
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Make what has been learnt about hardness count in the next draws."""
+        self._cumulative = [hardness.cumsum(dtype=np.float64) for hardness in self._hardness]
+
+    def draw(self) -> Batch:
+        rng, half = self._rng, self._recipe.batch_size // 2
+        windows = np.empty((2 * half, WINDOW, WINDOW), dtype=np.float32)
+        wind = np.full(2 * half, np.nan, dtype=np.float32)
+        offset = np.full((2 * half, 2), np.nan, dtype=np.float32)
+        for slot, index in enumerate(rng.choice(len(self._files), half, p=self._positive_chances)):
+            file = self._files[index]
+            image, y, x, wind[slot] = file.positives[rng.integers(len(file.positives))].item()
+            shift = self._shift(room=min(file.images.shape[1:]) - WINDOW)
+            windows[slot] = self._window(file.images[image], y, x, shift)
+            # Patches have no wind, and no exact centre either.
+            if np.isfinite(wind[slot]):
+                offset[slot] = shift
+        sources = rng.choice(len(self._files), half, p=self._negative_chances)
+        negatives = [(index, self._pick_negative(index)) for index in sources]
+        for slot, (index, window) in enumerate(negatives, start=half):
+            file = self._files[index]
+            image, *place = np.unravel_index(window, file.negatives.shape)
+            y, x = np.array(place) * STRIDE + (WINDOW - 1) / 2
+            windows[slot] = self._window(file.images[image], y, x, self._shift(room=0))
+        return Batch(windows, np.repeat(np.float32([1, 0]), half), wind, offset, negatives)
+
+    def learn(self, batch: Batch, probability: np.ndarray) -> None:
+        """Misclassified negatives become more likely, the more so the worse their batch did."""
+        error_rate = np.mean((probability >= 0.5) != batch.label)
+        for (index, window), score in zip(batch.negatives, probability[batch.label == 0], strict=True):
+            hardness = self._hardness[index].reshape(-1)
+            hardness[window] = (hardness[window] + score + (score >= 0.5) * error_rate) / 2
+
+    def sweep(self, score: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Score a share of the images in dense passes; batches alone meet few of the rare hard negatives."""
+        for file, hardness, chance in zip(self._files, self._hardness, self._negative_chances, strict=True):
+            chosen = self._rng.random(len(file.images)) < _SWEEP_SHARE
+            useful = np.flatnonzero(chosen & file.negatives.any(axis=(1, 2)))
+            if chance == 0 or not useful.size:
+                continue
+            parts = min(len(useful), 1 + len(useful) * file.images[0].size // _SWEEP_PIXELS)
+            for part in np.array_split(useful, parts):
+                # Mirrored at random, so that one orientation's blind spots do not hide a negative.
+                axes = tuple(axis for axis in (1, 2) if self._rng.random() < 0.5)
+                scores = np.flip(score(np.flip(file.images[part], axes).copy()), axes)
+                hardness[part] = hardness[part] / 8 + (scores + _LEAST_HARDNESS) * file.negatives[part]
+        self.refresh()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"rng": self._rng.bit_generator.state, "hardness": self._hardness}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._rng.bit_generator.state = state["rng"]
+        self._hardness = state["hardness"]
+        self.refresh()
+
+    def _pick_negative(self, index: int) -> int:
+        if self._rng.random() < self._hard_ratio:
+            cumulative = self._cumulative[index]
+            return int(cumulative.searchsorted(self._rng.random() * cumulative[-1], side="right"))
+        return int(self._safe[index][self._rng.integers(len(self._safe[index]))])
+
+    def _shift(self, room: int) -> np.ndarray:
+        if room >= 2 * FAR_SHIFT_PIXELS and self._rng.random() < self._recipe.far_shift_chance:
+            angle = self._rng.uniform(0, 2 * np.pi)
+            return FAR_SHIFT_PIXELS * np.sqrt(self._rng.random()) * np.array([np.sin(angle), np.cos(angle)])
+        return self._rng.uniform(-NEAR_SHIFT_PIXELS, NEAR_SHIFT_PIXELS, size=2)
+
+    def _window(self, image: np.ndarray, y: float, x: float, shift: np.ndarray) -> np.ndarray:
+        return vary_look(cut_window(image, y, x, shift, self._recipe, self._rng), self._recipe, self._rng)
+
+
+def _chances(files: list[Samples], counts: list[int], shares: dict[str, float]) -> np.ndarray:
+    """Split each source's share among its files by their sizes."""
+    totals: Counter[str] = Counter()
+    for file, count in zip(files, counts, strict=True):
+        totals[file.source] += count
+    chances = np.array(
+        [
+            shares.get(file.source, shares.get("other", 0)) * count / max(totals[file.source], 1)
+            for file, count in zip(files, counts, strict=True)
+        ]
+    )
+    if not chances.any():
+        raise InputError("The prepared data lacks positives or negatives; training needs both.")
+    return chances / chances.sum()

@@ -1,0 +1,38 @@
+"""Member weights by Bayesian optimisation on validation data."""
+
+import numpy as np
+import optuna
+
+from tcdetect.inference.session import GRADE_PROBABILITY, PROBABILITY
+
+_TRIALS = 80
+# With a few dozen positives to judge by, no member's vote should be thrown away.
+_LEAST_WEIGHT = 0.25
+
+
+def optimise_weights(
+    patch_scores: np.ndarray, labels: np.ndarray, storm_scores: np.ndarray, grades: np.ndarray, seed: int
+) -> list[float]:
+    """Scores are (member, image, channel).
+
+    The objective is log loss, with both classes of patches weighted equally. Precision at one recall
+    hangs on a single positive, and optimising it would fit noise.
+    """
+    probability = patch_scores[..., PROBABILITY]
+    likelihoods = (
+        probability[:, labels == 1],
+        1 - probability[:, labels == 0],
+        storm_scores[..., GRADE_PROBABILITY][:, np.arange(len(grades)), grades],
+    )
+    names = [f"member-{index}" for index in range(len(probability))]
+
+    def log_loss(trial: optuna.Trial) -> float:
+        weights = [trial.suggest_float(name, _LEAST_WEIGHT, 1) for name in names]
+        return -sum(np.log(np.average(part, axis=0, weights=weights) + 1e-6).mean() for part in likelihoods)
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+    study.enqueue_trial(dict.fromkeys(names, 1.0))
+    study.optimize(log_loss, n_trials=_TRIALS)
+    best = [study.best_params[name] for name in names]
+    return [weight / sum(best) for weight in best]
