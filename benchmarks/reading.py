@@ -103,7 +103,7 @@ def measure(path: Path) -> dict[str, float]:
     memory = peak_megabytes() - baseline
     detector = Detector.load(device="cpu", threads=1)
     start = time.process_time()
-    detector.score_pixels(pixels)
+    detector.score_pixels(pixels, regrid.inside)
     return {
         "open and weights, s": setup,
         "read a step, s": reading / len(olr),

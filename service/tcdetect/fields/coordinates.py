@@ -27,6 +27,7 @@ _STANDARD_NAMES = {
 }
 _ALWAYS_RADIANS = ("latcell", "loncell")
 _KILOMETRES = ("km", "kilometer", "kilometers", "kilometre", "kilometres")
+_SATELLITE_HEIGHT = "perspective_point_height"
 _SAME_DEGREES = 1e-4
 _ATTRS = {
     "lat": {"standard_name": "latitude", "units": "degrees_north"},
@@ -90,13 +91,13 @@ class Placement:
         coords = {"crs": xr.Variable((), 0, mapping)}
         for axis, name in (("y", self.north), ("x", self.east)):
             variable = self.source.variables[name]
-            units = text_of(variable, "units").lower()
+            values, units = unpacked(variable), text_of(variable, "units").lower()
             scale = 1000 if units in _KILOMETRES else 1
             # A geostationary imager's coordinates are scan angles.
-            if "perspective_point_height" in mapping and "rad" in units:
-                scale = mapping["perspective_point_height"] * (1e-6 if units.startswith("micro") else 1)
+            if _SATELLITE_HEIGHT in mapping and ("rad" in units or np.abs(values).max() < 1):
+                scale = mapping[_SATELLITE_HEIGHT] * (1e-6 if units.startswith("micro") else 1)
             attrs = {"units": units if units.startswith("deg") else "m"}
-            coords[axis] = xr.Variable(axis, unpacked(variable) * scale, attrs)
+            coords[axis] = xr.Variable(axis, values * scale, attrs)
         return dict(zip(self.dims, ("y", "x"), strict=True)), coords
 
 
@@ -116,16 +117,21 @@ def find_placement(source: Source, time_dims: set[Hashable]) -> Placement:
             names, key=lambda name: (-len(dims_of(name)), name.lower() not in _NAMES[axis]), default=None
         )
 
-    if (lat := find("latitude")) and (lon := find("longitude")):
-        return Placement(source, dims_of(lat, lon), lat, lon, None)
+    lat, lon, y, x = map(find, ("latitude", "longitude", "y", "x"))
+    geographic = Placement(source, dims_of(lat, lon), lat, lon, None) if lat and lon else None
     mapping = source.variables.get(text_of(source.field, "grid_mapping").partition(":")[0])
-    if mapping is not None and (y := find("y")) and (x := find("x")) and len(dims_of(y, x)) == 2:
-        return Placement(source, dims_of(y, x), y, x, dict(mapping.attrs))
-    raise InputError(
-        f"{source.name} has the dimensions {', '.join(map(str, source.field.dims))} and no latitude and "
-        "longitude; expected those, or x and y with a grid_mapping. If the grid is in another file, copy it "
-        "in: cdo setgrid,GRID.nc IN OUT, or ncks -A -v latCell,lonCell GRID.nc FILE."
-    )
+    if mapping is not None and y and x and len(dims_of(y, x)) == 2:
+        # Only the projection tells where a satellite's limb is.
+        from_space = _SATELLITE_HEIGHT in mapping.attrs and lat and len(dims_of(lat)) == 2
+        if geographic is None or from_space:
+            return Placement(source, dims_of(y, x), y, x, dict(mapping.attrs))
+    if geographic is None:
+        raise InputError(
+            f"{source.name} has the dimensions {', '.join(map(str, source.field.dims))} and no latitude and "
+            "longitude; expected those, or x and y with a grid_mapping. If the grid is in another file, copy "
+            "it in (cdo setgrid,GRID.nc IN OUT, or ncks -A). In Python, pass the whole Dataset."
+        )
+    return geographic
 
 
 def _is(axis: str, name: str, variable: xr.Variable) -> bool:

@@ -28,6 +28,7 @@ _UNDECLARED_FILLS = np.array(
 )
 _HUGE = 1e19
 _SAMPLE = 20_000
+_PIECE = 30_000
 # A smaller or flatter scene may lie wholly under one cloud.
 _FEWEST_CELLS_TO_JUDGE = 1000
 _LEAST_CONTRAST = 0.1
@@ -69,19 +70,17 @@ def to_olr(
         values *= scale
     if offset:
         values += offset
-    values = values.astype(np.float32, copy=False)
+    values = np.ascontiguousarray(values, np.float32)
     return _ohring(values) if quantity is Quantity.TEMPERATURE else values
 
 
 def _ohring(kelvin: np.ndarray) -> np.ndarray:
-    """Ohring et al. (1984), in place as far as possible because mosaics are large."""
-    olr = kelvin * -1.106e-3
-    olr += 1.228
-    olr *= kelvin
-    olr *= olr
-    olr *= olr
-    olr *= 5.67e-8
-    return olr
+    """Ohring et al. (1984). In place, in pieces that fit the processor's cache, because mosaics are large."""
+    for piece in np.array_split(kelvin.reshape(-1), kelvin.size // _PIECE + 1):
+        piece *= 1.228 - 1.106e-3 * piece
+        piece *= piece
+        piece *= 5.67e-8 * piece
+    return kelvin
 
 
 def _stride(size: int) -> int:

@@ -22,9 +22,8 @@ class Regridder:
 
     def __init__(self, grid: Grid) -> None:
         self.dims, self._shape = grid.dims, grid.shape
-        self.region, self._operator, edges = grid.onto_lattice()
+        self.region, self._operator, cover, edges = grid.onto_lattice()
         self.bounds = tuple(map(float, edges))
-        cover = self._operator(np.ones(self._shape, np.float32))
         self.inside = whole_windows(cover > LEAST_COVER)
         self._cover = None if np.abs(cover - 1).max() < 1e-5 else _nan_where_thin(cover)
 
@@ -38,8 +37,11 @@ class Regridder:
         if valid.all():
             pixels, cover = self._operator(values), self._cover
         else:
-            pixels = self._operator(np.where(valid, values, 0))
-            cover = _nan_where_thin(self._operator(valid.astype(np.float32)))
+            # One buffer serves twice, because a mosaic's is over 100 MB.
+            buffer = np.where(valid, values, 0)
+            pixels = self._operator(buffer)
+            buffer[...] = valid
+            cover = _nan_where_thin(self._operator(buffer))
         if cover is not None:
             pixels /= cover
         return pixels

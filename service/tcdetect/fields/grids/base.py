@@ -24,6 +24,8 @@ class Fit(NamedTuple):
 
     region: Region
     operator: Operator
+    # The share of each pixel that the grid covers.
+    cover: np.ndarray
     south_north_west_east: tuple[float, float, float, float]
 
 

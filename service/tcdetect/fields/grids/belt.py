@@ -37,7 +37,8 @@ class Sparse:
 
 def crop(weights: sparse.csr_array, lat: np.ndarray, first: Operator | None = None) -> Fit:
     """Keep the smallest region around the windows that `weights`, a row for each belt pixel, cover whole."""
-    covered = (weights @ np.ones(weights.shape[1], np.float32)).reshape(SHAPE) > LEAST_COVER
+    cover = weights @ np.ones(weights.shape[1], np.float32)
+    covered = cover.reshape(SHAPE) > LEAST_COVER
     whole = whole_windows(np.pad(covered, ((0, 0), (0, WINDOW - STRIDE)), "wrap"))
     if not whole.any():
         raise no_window(lat)
@@ -47,7 +48,9 @@ def crop(weights: sparse.csr_array, lat: np.ndarray, first: Operator | None = No
     pixel_rows = first_row * STRIDE + np.arange(height)
     pixel_columns = first_column * STRIDE + np.arange(width)
     pixels = pixel_rows[:, None] * LON.size + pixel_columns % LON.size
-    return Fit(region, Sparse(weights[pixels.ravel()], region.pixel_shape, first), _edges(covered))
+    return Fit(
+        region, Sparse(weights[pixels.ravel()], region.pixel_shape, first), cover[pixels], _edges(covered)
+    )
 
 
 def _edges(covered: np.ndarray) -> tuple[float, float, float, float]:

@@ -24,9 +24,12 @@ class Rectilinear(Grid):
             raise no_window(self.north, 360 if periodic else np.ptp(columns.centres))
         turns = 0 if periodic else round(((west + east) / 2 - region.lon.mean()) / 360)
         lon = region.pixel_lon + 360 * turns
-        operator = Separable(rows.matrix(region.pixel_lat, PIXEL_DEGREES), columns.matrix(lon, PIXEL_DEGREES))
+        by_row = rows.matrix(region.pixel_lat, PIXEL_DEGREES)
+        by_column = columns.matrix(lon, PIXEL_DEGREES)
+        cover = np.outer(by_row.sum(axis=1), by_column.sum(axis=1))
         sides = (-180, 180) if periodic else np.array([columns.lower[0], columns.upper[-1]]) - 360 * turns
-        return Fit(region, operator, (rows.lower[0], rows.upper[-1], sides[0], sides[1]))
+        edges = rows.lower[0], rows.upper[-1], sides[0], sides[1]
+        return Fit(region, Separable(by_row, by_column), cover, edges)
 
 
 def _reach(axis: Axis) -> tuple[float, float]:
