@@ -1,0 +1,86 @@
+"""The layout that all pictures share: a heading, panels, and a strip for the key."""
+
+from collections.abc import Sequence
+from io import BytesIO
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+
+INK, MUTED, RULE = "#172033", "#5b6679", "#d3d9e2"
+DPI = 125
+
+# In inches. A fixed layout draws twice as fast as a solved one, and holds still in an animation.
+_LEFT, _RIGHT, _TOP, _BOTTOM, _BETWEEN = 0.75, 0.35, 0.95, 1.05, 0.7
+_NARROWEST = 10.5
+_SCALE_WIDTH, _SCALE_GAP = 1.9, 0.4
+
+
+class Sheet:
+    """A figure with a grid of equal panels, each `size` inches wide and high."""
+
+    def __init__(
+        self, title: str, subtitle: str, size: tuple[float, float], rows: int = 1, columns: int = 1
+    ) -> None:
+        across = columns * (size[0] + _BETWEEN) - _BETWEEN
+        panel_titles = 0.25 * (rows * columns > 1)
+        self._width = max(_LEFT + across + _RIGHT, _NARROWEST)
+        height = _TOP + panel_titles + rows * (size[1] + _BETWEEN) - _BETWEEN + _BOTTOM
+        self.figure = Figure((self._width, height), DPI, facecolor="white")
+        self._scales = 0
+        self._write(title, height - 0.42, size=15, weight="bold", color=INK)
+        self._write(subtitle, height - 0.72, size=10, color=MUTED)
+        left = (self._width - across + _LEFT - _RIGHT) / 2
+        self.panels = [
+            self._axes(left + column * (size[0] + _BETWEEN), _BOTTOM + row * (size[1] + _BETWEEN), *size)
+            for row in reversed(range(rows))
+            for column in range(columns)
+        ]
+
+    def add_legend(self, handles: Sequence[Artist]) -> None:
+        self.figure.legend(
+            handles=handles,
+            loc="center left",
+            bbox_to_anchor=(_LEFT - 0.1, 0.4),
+            bbox_transform=self.figure.dpi_scale_trans,
+            ncols=len(handles),
+            frameon=False,
+            fontsize=9,
+            labelcolor=INK,
+            handletextpad=0.4,
+            columnspacing=1.1,
+        )
+
+    def add_scale(self, colours: ScalarMappable, label: str, ground: str = "white") -> None:
+        """A colour bar, to the left of any earlier one."""
+        self._scales += 1
+        left = self._width - _RIGHT - self._scales * (_SCALE_WIDTH + _SCALE_GAP) + _SCALE_GAP
+        axes = self._axes(left, 0.3, _SCALE_WIDTH, 0.11)
+        self.figure.colorbar(colours, axes, orientation="horizontal").outline.set_edgecolor(RULE)
+        axes.set_facecolor(ground)
+        axes.set_title(label, size=8.5, color=INK, pad=4)
+
+    def _write(self, text: str, y: float, **style: object) -> None:
+        self.figure.text(_LEFT, y, text, style, transform=self.figure.dpi_scale_trans, parse_math=False)
+
+    def _axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
+        across, up = self.figure.get_size_inches()
+        axes = self.figure.add_axes((left / across, bottom / up, width / across, height / up))
+        axes.tick_params(labelsize=8.5, color=RULE, labelcolor=MUTED)
+        axes.spines[:].set_color(RULE)
+        return axes
+
+
+def name_panel(axes: Axes, name: str) -> None:
+    axes.set_title(name, loc="left", size=10.5, weight="bold", color=INK)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def rendered(figure: Figure, kind: str = "png") -> bytes:
+    content = BytesIO()
+    figure.savefig(content, format=kind, dpi=DPI)
+    return content.getvalue()
