@@ -1,5 +1,7 @@
 """From maps to detections and tracks."""
 
 from tcdetect.storms.detections import find_detections
+from tcdetect.storms.rules import LinkRules
+from tcdetect.storms.tracks import link_tracks
 
-__all__ = ["find_detections"]
+__all__ = ["LinkRules", "find_detections", "link_tracks"]

@@ -1,0 +1,57 @@
+"""Detections and tracks as GeoJSON (RFC 7946)."""
+
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+
+from tcdetect.spreadsheets import as_text_times
+
+
+def detections_geojson(detections: pd.DataFrame) -> dict[str, Any]:
+    """A point for each row, with the other columns as its properties."""
+    table = as_text_times(detections).astype(object)
+    rows = table.where(table.notna(), None).to_dict("records")
+    return _collection([_feature("Point", [row.pop("lon"), row.pop("lat")], row) for row in rows])
+
+
+def tracks_geojson(tracks: pd.DataFrame) -> dict[str, Any]:
+    """A line for each track, cut at the date line. Lists among its properties have an item for each point."""
+    features = []
+    for _, track in as_text_times(tracks).groupby("track_id"):
+        columns = {str(name): values.tolist() for name, values in track.items()}
+        properties = {name: columns.pop(name)[0] for name in ("track_id", "member") if name in columns}
+        properties |= {"start": columns["time"][0], "end": columns["time"][-1], **columns}
+        points = [[lon, lat] for lon, lat in zip(columns["lon"], columns["lat"], strict=True)]
+        if len(points) == 1:
+            features.append(_feature("Point", points[0], properties))
+        elif len(lines := _cut_at_date_line(points)) == 1:
+            features.append(_feature("LineString", lines[0], properties))
+        else:
+            features.append(_feature("MultiLineString", lines, properties))
+    return _collection(features)
+
+
+def _cut_at_date_line(points: list[list[float]]) -> list[list[list[float]]]:
+    lines = [[points[0]]]
+    for (lon, lat), (next_lon, next_lat) in pairwise(points):
+        if abs(next_lon - lon) > 180:
+            edge = 180.0 if lon > 0 else -180.0
+            share = (edge - lon) / (next_lon + 2 * edge - lon)
+            crossing = round(lat + share * (next_lat - lat), 3)
+            lines[-1].append([edge, crossing])
+            lines.append([[-edge, crossing]])
+        lines[-1].append([next_lon, next_lat])
+    return lines
+
+
+def _feature(kind: str, coordinates: list[Any], properties: dict[Any, Any]) -> dict[str, Any]:
+    return {
+        "type": "Feature",
+        "geometry": {"type": kind, "coordinates": coordinates},
+        "properties": properties,
+    }
+
+
+def _collection(features: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"type": "FeatureCollection", "features": features}
