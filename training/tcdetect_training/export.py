@@ -20,7 +20,8 @@ from tcdetect.inference.gaps import fill_gaps
 from tcdetect.inference.manifest import Manifest, MemberRecord, OlrStatistics, Thresholds
 from tcdetect.inference.session import CYCLONE_PROBABILITY, PROBABILITY, Session
 from tcdetect.lattice import WINDOW, scale_olr
-from tcdetect.skill.patches import RECALL, patch_skill, threshold_for_recall
+from tcdetect.skill.calibration import safe_threshold
+from tcdetect.skill.patches import RECALL, patch_skill
 from tcdetect.skill.truth import BestTracks
 from tcdetect.tables import read_best_tracks
 from tcdetect_training.checkpoints import load_members
@@ -80,8 +81,10 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     network = Session(graph, "cpu").run
     thresholds = Thresholds(
         recall=RECALL,
-        probability=_threshold(patches.scored_by(network)[labels == 1, PROBABILITY]),
-        cyclone_probability=_threshold(storms.scored_by(network)[grades > 0, CYCLONE_PROBABILITY]),
+        probability=safe_threshold(patches.scored_by(network)[labels == 1, PROBABILITY], RECALL),
+        cyclone_probability=safe_threshold(
+            storms.scored_by(network)[grades > 0, CYCLONE_PROBABILITY], RECALL
+        ),
     )
     manifest = Manifest(
         name=name,
@@ -115,11 +118,6 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
 def _in_torch(ensemble: Ensemble) -> Callable[[np.ndarray], np.ndarray]:
     ensemble.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return lambda windows: ensemble(torch.from_numpy(windows[:, None])).numpy()
-
-
-def _threshold(positive_scores: np.ndarray) -> float:
-    # Rounded down, so that the last positive does not drop out on a device that rounds otherwise.
-    return max(float(np.floor(threshold_for_recall(positive_scores) * 1e4 - 0.1)) / 1e4, 0)
 
 
 def _mosaics(windows: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ from tcdetect.fields.patches import Patches, open_patches
 from tcdetect.grades import ten_minute_wind
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE, WINDOW, scale_olr, windows_within
-from tcdetect.sphere import distance_km, wrap_longitude
 from tcdetect.skill.truth import TROPICAL_STATUSES, BestTracks
+from tcdetect.sphere import distance_km, wrap_longitude
 from tcdetect.tables import read_best_tracks
 from tcdetect_training.samples import POSITIVE, Samples
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from tcdetect.cli.console import load_detector
-from tcdetect.cli.options import Device, Model
+from tcdetect.cli.options import Device, Model, Units, Variable
 
 
 def classify(
@@ -12,6 +12,8 @@ def classify(
     out: Annotated[Path, typer.Option(help="The CSV file to write.", dir_okay=False)],
     model: Model = "ensemble",
     device: Device = "auto",
+    variable: Variable = None,
+    units: Units = None,
 ) -> None:
     """Score 64×64 patches, one row for each."""
     from tcdetect.errors import InputError
@@ -20,7 +22,7 @@ def classify(
 
     if out.resolve() == patches.resolve():
         raise InputError(f"--out is the input itself, {out}. Name another file.")
-    with open_patches(patches) as opened:
+    with open_patches(patches, variable=variable, units=units) as opened:
         table = load_detector(model, device).classify(opened)
     write_csv(table, out)
     cyclones, precursors = ((table["detected"] == stage).sum() for stage in (2, 1))

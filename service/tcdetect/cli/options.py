@@ -10,5 +10,8 @@ Variable = Annotated[str | None, Option(help="The variable to read, where severa
 Units = Annotated[
     str | None, Option(help="Its units, where the file's are missing or wrong: 'W m-2', 'K', ...")
 ]
-Accumulation = Annotated[str | None, Option(help="The period over which J m-2 were summed, such as 1h.")]
+Accumulation = Annotated[
+    str | None,
+    Option(help="The period that each value covers: a length such as 3h, since-start, or instant."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -1,7 +1,7 @@
 """Stacks of patches that are already on the model's grid: a NetCDF file, or the competition's TIFFs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,11 +10,21 @@ import pandas as pd
 import xarray as xr
 from PIL import Image
 
-from tcdetect.errors import InputError
+from tcdetect.errors import InputError, TooLargeError
+from tcdetect.fields import emission
+from tcdetect.fields.choosing import choose
+from tcdetect.fields.formats import open_sources, reporting_damage
+from tcdetect.fields.packing import Packing, unpacked
+from tcdetect.fields.source import Source, text_of
+from tcdetect.fields.units import Quantity, Unit
 from tcdetect.grades import ten_minute_wind
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW
 
-_STACK_DIMS = ("patch", "scene", "sample", "image")
+MAX_PATCHES = 20_000_000
+MAX_PATCH_PIXELS = 1024
+
+_FIELD_DIMS = {"lat", "lon", "latitude", "longitude"}
+_KNOTS = ("", "kt", "kts", "kn", "knot", "knots")
 _FOLDER_LABELS = {"tc": 1, "nontc": 0}
 _TIFF_SUFFIXES = (".tif", ".tiff")
 
@@ -44,7 +54,10 @@ def central_window(images: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def open_patches(path: str | Path) -> Iterator[Patches]:
+def open_patches(
+    path: str | Path, *, variable: str | None = None, units: str | None = None, max_patches: int = MAX_PATCHES
+) -> Iterator[Patches]:
+    """Open patches for `Detector.classify`. They are read a batch at a time."""
     path = Path(path)
     if path.is_dir():
         files = sorted(file for file in path.rglob("[!.]*") if file.suffix.lower() in _TIFF_SUFFIXES)
@@ -54,24 +67,81 @@ def open_patches(path: str | Path) -> Iterator[Patches]:
     elif path.suffix.lower() in _TIFF_SUFFIXES:
         yield _TiffPatches([path], path.parent)
     else:
-        with xr.open_dataset(path) as dataset:
-            yield _NetcdfPatches(dataset)
+        sources, close = open_sources(path)
+        try:
+            with reporting_damage(path.name):
+                patches = _NetcdfPatches(sources, path.name, variable, units, max_patches)
+            yield patches
+        finally:
+            close()
 
 
 class _NetcdfPatches(Patches):
-    def __init__(self, dataset: xr.Dataset) -> None:
-        self._olr = dataset["olr"]
-        stack = self._olr.dims[0]
-        self.names = [str(name) for name in dataset[stack].to_numpy()]
-        self.truth = pd.DataFrame(index=range(len(self.names)))
-        if "label" in dataset:
-            self.truth["label"] = dataset["label"].to_numpy()
-        if "wind" in dataset:
-            wind = dataset["wind"]
-            self.truth["wind"] = ten_minute_wind(wind, int(wind.attrs.get("averaging_minutes", 10)))
+    def __init__(
+        self, sources: list[Source], name: str, variable: str | None, units: str | None, max_patches: int
+    ) -> None:
+        source, _, self._unit = choose(sources, variable, units)
+        self._name, self._field, self._packing = name, source.field, Packing.of(source.field)
+        if self._unit.quantity is Quantity.ENERGY:
+            raise InputError(f"{name} holds sums in J m-2; expected patches in W m-2 or K. Convert them.")
+        self._stack, *self._plane = _axes(source.field, name)
+        count = source.field.sizes.get(self._stack, 1)
+        if not count:
+            raise InputError(f"{name} holds no patches.")
+        if count > max_patches:
+            raise TooLargeError(f"{name} has {count:,} patches; the limit is {max_patches:,}. Split it.")
+
+        beside = {
+            key.lower(): other for key, other in source.variables.items() if other.dims == (self._stack,)
+        }
+        names = (
+            beside[str(self._stack).lower()].to_numpy()
+            if str(self._stack).lower() in beside
+            else range(count)
+        )
+        self.names = [str(name) for name in names]
+        self.truth = pd.DataFrame(index=range(count))
+        if "label" in beside:
+            self.truth["label"] = unpacked(beside["label"])
+        if "wind" in beside:
+            self.truth["wind"] = _ten_minute_knots(beside["wind"], name)
 
     def read(self, part: slice) -> np.ndarray:
-        return self._olr[part].to_numpy()
+        stored = self._field.isel({self._stack: part}, missing_dims="ignore")
+        with reporting_damage(self._name):
+            values = stored.compute().set_dims((self._stack, *self._plane)).to_numpy()
+        return _checked(self._packing.unpack(values, np.float32), self._unit, self._name)
+
+
+def _axes(field: xr.Variable, name: str) -> list[Hashable]:
+    """The dimensions of the stack, the rows and the columns."""
+    dims, lowered = list(field.dims), {str(dim).lower(): dim for dim in field.dims}
+    if _FIELD_DIMS & set(lowered) or len(dims) not in (2, 3):
+        raise InputError(
+            f"{name} has the dimensions {', '.join(map(str, dims))}; expected patches as (patch, y, x). "
+            "For a field, use `score` or /v1/detect, or give --tracks."
+        )
+    if {"y", "x"} <= set(lowered):
+        plane = [lowered["y"], lowered["x"]]
+    else:
+        plane = dims[:2] if field.shape[0] == field.shape[1] != field.shape[-1] else dims[-2:]
+    if max(field.sizes[dim] for dim in plane) > MAX_PATCH_PIXELS:
+        raise TooLargeError(f"The patches in {name} are wider than {MAX_PATCH_PIXELS} pixels. Crop them.")
+    return [next((dim for dim in dims if dim not in plane), "patch"), *plane]
+
+
+def _ten_minute_knots(wind: xr.Variable, name: str) -> np.ndarray:
+    unit = text_of(wind, "units").lower()
+    if unit not in _KNOTS:
+        raise InputError(f"The wind in {name} is in '{unit}'; expected knots. Convert it.")
+    return ten_minute_wind(unpacked(wind), int(wind.attrs.get("averaging_minutes", 10)))
+
+
+def _checked(values: np.ndarray, unit: Unit, what: str) -> np.ndarray:
+    bounds = emission.TEMPERATURE if unit.quantity is Quantity.TEMPERATURE else emission.FLUX
+    # A patch may lie wholly under cloud.
+    bounds = bounds._replace(clear_low=bounds.low)
+    return emission.to_olr(np.ascontiguousarray(values), unit.quantity, unit.scale, unit.offset, bounds, what)
 
 
 class _TiffPatches(Patches):
@@ -90,6 +160,9 @@ def _read_tiff(path: Path) -> np.ndarray:
         with Image.open(path, formats=["TIFF"]) as image:
             if image.mode != "F":
                 raise InputError(f"{path} has {image.mode} pixels; expected float32 (300 − OLR) / 200.")
-            return OLR_OFFSET - OLR_SCALE * np.asarray(image)
+            olr = OLR_OFFSET - OLR_SCALE * np.asarray(image)
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} is not a readable TIFF file: {error}") from error
+    if np.nanmedian(olr) < 0:
+        raise InputError(f"{path} is not scaled; expected (300 − OLR) / 200, from about 0 to 1.")
+    return _checked(olr, Unit(Quantity.FLUX), str(path))

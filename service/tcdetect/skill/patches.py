@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from tcdetect.errors import InputError
 from tcdetect.grades import GRADES, grade_of
+from tcdetect.skill.intervals import interval, mean_or_none
 
 RECALL = 0.8
 NEGATIVES_PER_POSITIVE = 20
-_RESAMPLES = 1000
 
 
 def threshold_for_recall(positive_scores: ArrayLike, recall: float = RECALL) -> float:
@@ -55,13 +55,11 @@ def _detection_skill(positives: pd.DataFrame, negatives: pd.DataFrame) -> dict[s
             f"The labels have {len(positives)} positives and {len(negatives)} negatives; precision needs both."
         )
     scores = [rows["probability"].to_numpy() for rows in (positives, negatives)]
-    rng = np.random.default_rng(0)
-    resampled = [precision_at_recall(*(rng.choice(s, len(s)) for s in scores)) for _ in range(_RESAMPLES)]
     recall, false_rate = (float((rows["detected"] > 0).mean()) for rows in (positives, negatives))
     return {
         "positives": len(positives),
         "precision_at_recall_0.8": precision_at_recall(*scores),
-        "precision_95_percent_interval": np.quantile(resampled, [0.025, 0.975]).tolist(),
+        "precision_at_recall_0.8_interval": interval(precision_at_recall, *scores),
         "recall_at_threshold": recall,
         "precision_at_threshold": reweighted_precision(recall, false_rate),
         "positives_at_cyclone_stage": float((positives["detected"] == 2).mean()),
@@ -73,11 +71,12 @@ def _grade_skill(classified: pd.DataFrame, grades: np.ndarray) -> dict[str, Any]
     if classified.empty:
         raise InputError("No scored patch has a wind, so grades cannot be checked.")
     right = classified["grade"].to_numpy(int) == grades
-    recalls = [float(right[grades == grade].mean()) if grade in grades else None for grade in range(GRADES)]
+    recalls = [mean_or_none(right[grades == grade]) for grade in range(GRADES)]
     cyclones = classified["detected"].to_numpy(int)[grades > 0] == 2
     return {
         "grade_accuracy": float(right.mean()),
+        "grade_accuracy_interval": interval(np.mean, right),
         "grade_balanced_accuracy": float(np.mean([recall for recall in recalls if recall is not None])),
         "grade_recalls": recalls,
-        "cyclone_recall_at_threshold": float(cyclones.mean()) if cyclones.size else None,
+        "cyclone_recall_at_threshold": mean_or_none(cyclones),
     }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from tcdetect.grades import CYCLONE_KNOTS
 from tcdetect.sphere import wrap_longitude
@@ -9,37 +10,38 @@ from tcdetect.sphere import wrap_longitude
 TROPICAL_STATUSES = ("TS", "TY", "ST", "HU", "HR", "TC")
 
 
+def _is_cyclone(table: pd.DataFrame) -> pd.Series:
+    return table["status"].isin(TROPICAL_STATUSES) & (table["wind"] >= CYCLONE_KNOTS)
+
+
 class BestTracks:
     """A best-track table, interpolated linearly in time."""
 
     def __init__(self, table: pd.DataFrame) -> None:
-        start = table.sort_values(["track_id", "time"], ignore_index=True)
-        by_track = start.groupby("track_id")[["time", "lat", "lon", "wind"]]
-        end = by_track.shift(-1)
-        self._is_last = end["time"].isna().to_numpy()
-        end.loc[self._is_last] = start.loc[self._is_last, end.columns]
-        self._start, self._end = start, end
-        self._start_time, self._end_time = start["time"].to_numpy(), end["time"].to_numpy()
+        self._fixes = table.astype({"time": "M8[s]"}).sort_values(["track_id", "time"], ignore_index=True)
+        continues = (self._fixes["track_id"] == self._fixes["track_id"].shift(-1)).to_numpy(bool)
+        self._next = np.arange(len(self._fixes)) + continues
+        self.genesis: pd.Series = self._fixes[_is_cyclone(self._fixes)].groupby("track_id")["time"].min()
 
-    def at(self, time: np.datetime64) -> pd.DataFrame:
-        """One row for each system alive then: track_id, lat, lon, wind, status and is_cyclone."""
-        alive = (self._start_time <= time) & (
-            (time < self._end_time) | (self._is_last & (time == self._end_time))
+    def at(self, times: ArrayLike) -> pd.DataFrame:
+        """A row for each system at each of these times: the table's columns, and `is_cyclone`."""
+        wanted = np.unique(np.asarray(times, dtype="M8[s]"))
+        fix_times = self._fixes["time"].to_numpy()
+        # A fix covers the time until the next one; a track's last fix covers only its own second.
+        spans = np.maximum(fix_times[self._next] - fix_times, np.timedelta64(1, "s"))
+        first, stop = wanted.searchsorted(fix_times), wanted.searchsorted(fix_times + spans)
+        fix = np.repeat(np.arange(len(first)), stop - first)
+        time = wanted[first[fix] + np.arange(len(fix)) - fix.searchsorted(fix)]
+        share = (time - fix_times[fix]) / spans[fix]
+        start, end = (self._fixes.iloc[rows].reset_index(drop=True) for rows in (fix, self._next[fix]))
+        systems = start.assign(
+            time=time,
+            lat=start["lat"] + share * (end["lat"] - start["lat"]),
+            lon=wrap_longitude(start["lon"] + share * wrap_longitude(end["lon"] - start["lon"])),
+            wind=start["wind"] + (share * (end["wind"] - start["wind"])).fillna(0.0),
         )
-        start, end = self._start[alive], self._end[alive]
-        share = ((time - start["time"]) / (end["time"] - start["time"])).fillna(0.0)
-        wind = start["wind"] + (share * (end["wind"] - start["wind"])).fillna(0.0)
-        return pd.DataFrame(
-            {
-                "track_id": start["track_id"],
-                "lat": start["lat"] + share * (end["lat"] - start["lat"]),
-                "lon": wrap_longitude(start["lon"] + share * wrap_longitude(end["lon"] - start["lon"])),
-                "wind": wind,
-                "status": start["status"],
-                "is_cyclone": start["status"].isin(TROPICAL_STATUSES) & (wind >= CYCLONE_KNOTS),
-            }
-        ).reset_index(drop=True)
+        return systems.assign(is_cyclone=_is_cyclone(systems))
 
     def near(self, time: np.datetime64, slack: np.timedelta64) -> pd.DataFrame:
         """Every recorded position within `slack` of this time."""
-        return self._start[abs(self._start_time - time) <= slack]
+        return self._fixes[abs(self._fixes["time"] - time) <= slack]

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tcdetect import find_detections
+from tcdetect.lattice import Region
+from tcdetect.sphere import distance_km, wrap_longitude
+
+GLOBE = Region.inside(-90, 90, 0, 360)
+
+
+def maps_with(*storms, region=GLOBE):
+    """Each storm is (lat, lon, height): a flat-topped hill whose cells point to its centre."""
+    zero = xr.DataArray(np.zeros((region.rows, region.columns)), {"lat": region.lat, "lon": region.lon})
+    probability = north = east = zero
+    for lat, lon, height in storms:
+        dy, dx = zero + (lat - zero.lat), zero + wrap_longitude(lon - zero.lon.values)
+        hill = height * np.minimum(1, 2 * np.exp(-(dy**2 + dx**2) / 5))
+        north, east = (xr.where(hill > probability, new, old) for new, old in ((dy, north), (dx, east)))
+        probability = np.maximum(probability, hill)
+    layers = {
+        "probability": probability,
+        "cyclone_probability": probability**2,
+        "detected": zero + (probability > 0.4) + (probability > 0.9),
+        "grade": zero + 2 * (probability > 0.9),
+        "center_lat_offset": north,
+        "center_lon_offset": east,
+    }
+    return xr.Dataset(layers).expand_dims(time=[np.datetime64("2000-01-01T06", "s")])
+
+
+@given(st.floats(-45, 45), st.floats(-180, 180) | st.floats(178, 182))
+def test_a_storm_anywhere_is_one_detection_at_its_centre(lat, lon):
+    (found,) = find_detections(maps_with((lat, lon, 1))).itertuples()
+    assert distance_km(found.lat, found.lon, lat, lon) < 1
+    assert -180 <= found.lon < 180
+    assert (found.stage, found.grade) == ("cyclone", 2)
+
+
+def test_cyclones_lead_and_near_peaks_merge():
+    found = find_detections(maps_with((10, 100, 0.6), (20, 130, 0.95), (20, 133.5, 0.7), (-15, 60, 0.8)))
+    assert list(found) == ["time", "lat", "lon", "stage", "probability", "cyclone_probability", "grade"]
+    assert found["stage"].tolist() == ["cyclone", "precursor", "precursor"]
+    assert found["lon"].tolist() == pytest.approx([130, 60, 100], abs=0.5)
+
+
+def test_a_storm_just_off_the_map_is_a_peak_of_the_outermost_cell():
+    (found,) = find_detections(maps_with((21, -95, 1), region=Region.inside(8, 38, -98.5, -47))).itertuples()
+    assert (found.lat, found.lon) == pytest.approx((21, -95))
+
+
+def test_a_peak_beside_missing_cells_is_kept():
+    maps = maps_with((20, 130, 1))
+    (found,) = find_detections(maps.where(maps.lon > 130)).itertuples()
+    assert (found.lat, found.lon) == pytest.approx((20, 130))
+
+
+def test_empty_maps_give_an_empty_table_with_every_column():
+    assert find_detections(maps_with()).shape == (0, 7)
+
+
+def test_members_and_missing_times_are_kept_apart():
+    members = xr.concat([maps_with((20, 130, 1)), maps_with((20, 131, 1))], "member").drop_vars("time")
+    found = find_detections(members.assign_coords(member=[3, 7]))
+    assert found[["lon", "member"]].values.tolist() == [[130, 3], [131, 7]]
+    assert found["time"].isna().all()

@@ -1,0 +1,79 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from tcdetect import BundleError, Detector, InputError
+from tcdetect_training.checkpoints import load_members
+from tcdetect_training.cli import app
+from tcdetect_training.ensemble import Ensemble
+from tcdetect_training.fit import fit_member
+from tcdetect_training.graph import check_graph
+from tcdetect_training.recipe import Recipe
+
+CPU = torch.device("cpu")
+SHORT = Recipe(
+    hard_negative_ratios=(0.5,),
+    widths=(4, 4, 8, 8),
+    steps=12,
+    batch_size=8,
+    steps_between_sweeps=3,
+    steps_between_checkpoints=4,
+    bfloat16=False,
+)
+
+
+def weights_after(samples, run, *interruptions, recipe=SHORT):
+    for steps in (*interruptions, None):
+        list(itertools.islice(fit_member(samples, recipe, 0, run, CPU), steps))
+    return torch.cat([tensor.flatten() for tensor in load_members(run)[0][0].state_dict().values()])
+
+
+def test_a_resumed_run_equals_an_unbroken_one_and_the_seed_matters(samples, tmp_path):
+    unbroken = weights_after(samples, tmp_path / "a")
+    assert torch.equal(weights_after(samples, tmp_path / "b", 6, 5), unbroken)
+    reseeded = SHORT.model_copy(update={"seed": 1})
+    assert not torch.equal(weights_after(samples, tmp_path / "c", recipe=reseeded), unbroken)
+
+
+def test_a_run_folder_is_never_mixed(samples, tmp_path):
+    list(itertools.islice(fit_member(samples, SHORT, 0, tmp_path, CPU), 4))
+    with pytest.raises(InputError, match="4 of 12 steps"):
+        load_members(tmp_path)
+    with pytest.raises(InputError, match=r"other settings \(steps\)"):
+        next(fit_member(samples, SHORT.model_copy(update={"steps": 99}), 0, tmp_path, CPU))
+    with pytest.raises(InputError, match="other data"):
+        next(fit_member(samples[:1], SHORT, 0, tmp_path, CPU))
+    (tmp_path / "member-0.pt").write_bytes(b"cut short")
+    with pytest.raises(InputError, match="not a readable checkpoint"):
+        load_members(tmp_path)
+
+
+def test_a_misspelt_setting_is_refused(tmp_path):
+    (tmp_path / "recipe.toml").write_text("stesp = 5")
+    with pytest.raises(InputError, match="stesp"):
+        Recipe.read(tmp_path / "recipe.toml")
+
+
+def test_prepare_fit_and_export_make_a_bundle_that_has_learnt(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "short.toml").write_text(
+        "hard_negative_ratios = [0.2, 0.5]\nwidths = [4, 8, 8, 8]\nsteps = 80\nbatch_size = 16\nbfloat16 = false"
+    )
+    for command in (f"prepare --data {data}", "fit --recipe short.toml", f"export --data {data} --out mine"):
+        assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
+
+    detector = Detector.load("mine", "cpu")
+    skill = detector.manifest.validation["drawn-val"]
+    assert detector.manifest.name == "mine"
+    assert skill["recall_at_threshold"] >= 0.8
+    assert skill["precision_at_threshold"] == 1
+    assert str(tmp_path).encode() not in detector.bundle.graph
+    assert b"tcdetect_training" not in detector.bundle.graph
+
+    members, _ = load_members(tmp_path / "runs" / "ensemble")
+    other = Ensemble(members, [1, 0], detector.manifest.views)
+    with pytest.raises(BundleError, match="ONNX differs from torch"):
+        check_graph(detector.bundle.graph, other, np.random.default_rng(0).random((2, 80, 96), np.float32))
