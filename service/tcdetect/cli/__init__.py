@@ -7,6 +7,7 @@ from tcdetect.cli.console import run
 from tcdetect.cli.evaluate import evaluate
 from tcdetect.cli.inspect import inspect
 from tcdetect.cli.score import score
+from tcdetect.cli.serve import SERVE_CONTEXT, serve
 
 app = typer.Typer(
     help="Find tropical cyclones and their precursors in outgoing longwave radiation (OLR).",
@@ -21,6 +22,7 @@ for command in (
     evaluate,
 ):
     app.command()(command)
+app.command(context_settings=SERVE_CONTEXT)(serve)
 
 
 def main() -> None:

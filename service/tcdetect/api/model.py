@@ -1,0 +1,92 @@
+"""The one warmed session, and the one thread that runs it."""
+
+import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+
+import numpy as np
+
+from tcdetect.api.causes import Cause, RequestError
+from tcdetect.api.jobs import Report
+from tcdetect.api.logs import log
+from tcdetect.api.metrics import Metrics
+from tcdetect.api.settings import Settings
+from tcdetect.errors import BundleError, TcdetectError
+from tcdetect.inference.detector import Detector
+from tcdetect.inference.session import CHANNELS
+from tcdetect.lattice import pixels_spanned
+
+_WARMING_WINDOWS = (2, 3)
+# A GPU that has failed stays failed until the process restarts.
+_FAILURES_UNTIL_BROKEN = 3
+
+
+class ServedModel:
+    """A request takes `detector` once, so that a reload never mixes two bundles in one answer."""
+
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self._settings, self._metrics = settings, metrics
+        self._thread = ThreadPoolExecutor(1, "inference")
+        self._reloading = asyncio.Lock()
+        self._failures = 0
+        self._adopt(self._load())
+
+    @property
+    def broken(self) -> bool:
+        return self._failures >= _FAILURES_UNTIL_BROKEN
+
+    async def reload(self) -> None:
+        """Read the bundle again. If it is bad, the old one goes on serving."""
+        async with self._reloading:
+            try:
+                detector = await asyncio.to_thread(self._load)
+            except TcdetectError as error:
+                self._metrics.reloads.labels("failure").inc()
+                log("reload failed", logging.ERROR, reason=str(error))
+                detail = (
+                    "The bundle is damaged or does not run, so the old one still serves. The log says why."
+                )
+                raise RequestError(Cause.BAD_BUNDLE, detail) from error
+            self._adopt(detector)
+            self._metrics.reloads.labels("success").inc()
+
+    def run(self, detector: Detector, report: Report, images: np.ndarray) -> np.ndarray:
+        """Blocks. Requests take turns tile by tile, so that a long one cannot hold up a short one."""
+        asked = perf_counter()
+
+        def run_in_turn() -> np.ndarray:
+            report.add("queue", perf_counter() - asked)
+            try:
+                with report.timing("inference"):
+                    scores = detector.session.run(images)
+            except Exception:
+                self._failures += 1
+                raise
+            self._failures = 0
+            return scores
+
+        return self._thread.submit(run_in_turn).result()
+
+    def _load(self) -> Detector:
+        settings = self._settings
+        detector = Detector.load(settings.model, settings.device, threads=settings.threads)
+        olr = np.full([pixels_spanned(n) for n in _WARMING_WINDOWS], detector.manifest.training_olr.mean)
+        remedy = "Export the bundle again."
+        try:
+            scores = detector.score_pixels(olr, np.ones(_WARMING_WINDOWS, dtype=bool))
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise BundleError(
+                f"{settings.model} does not give {CHANNELS} maps ({error}). {remedy}"
+            ) from error
+        if not np.isfinite(scores).all():
+            raise BundleError(f"{settings.model} gives scores that are not finite. {remedy}")
+        return detector
+
+    def _adopt(self, detector: Detector) -> None:
+        self.detector, self._failures = detector, 0
+        self._metrics.show_model(detector)
+        session = detector.session
+        log(
+            "model loaded", model=detector.manifest.name, device=session.device, cpu_reason=session.cpu_reason
+        )

@@ -1,0 +1,106 @@
+"""The routes under /v1."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from tcdetect.api.auth import key_guards
+from tcdetect.api.causes import Cause
+from tcdetect.api.jobs import MEDIA_TYPES
+from tcdetect.api.problems import documented
+from tcdetect.api.schemas import Classification, ClassifyQuery, Detections, DetectQuery, ModelInfo
+from tcdetect.api.scoring import Scoring
+
+_BINARY = {"type": "string", "format": "binary"}
+_FORM = {
+    "type": "object",
+    "properties": {"file": _BINARY},
+    "required": ["file"],
+    "additionalProperties": False,
+}
+_UPLOAD = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "multipart/form-data": {"schema": _FORM},
+            "application/octet-stream": {"schema": _BINARY},
+        },
+    }
+}
+_SCORING_FAILURES = documented(
+    Cause.BAD_REQUEST,
+    Cause.UPLOAD_STALLED,
+    Cause.TOO_LARGE,
+    Cause.BAD_FILE,
+    Cause.DECODER_CRASHED,
+    Cause.QUEUE_FULL,
+    Cause.DEADLINE,
+)
+_SCHEMAS = {
+    "netcdf": _BINARY,
+    "png": _BINARY,
+    "geojson": {"type": "object", "required": ["type", "features"], "description": "A FeatureCollection."},
+    "csv": {"type": "string"},
+}
+_DOWNLOAD_NAMES = {"netcdf": "maps.nc", "csv": "patches.csv"}
+
+
+def _responses(*formats: str) -> dict[int | str, dict[str, Any]]:
+    content = {MEDIA_TYPES[name]: {"schema": _SCHEMAS[name]} for name in formats}
+    return {200: {"description": "In the format asked for.", "content": content}, **_SCORING_FAILURES}
+
+
+def v1_routes(scoring: Scoring, key: str | None) -> APIRouter:
+    failures = documented(Cause.INTERNAL, *([Cause.BAD_KEY] if key else []))
+    router = APIRouter(prefix="/v1", tags=["scoring"], dependencies=key_guards(key), responses=failures)
+
+    async def answer(request: Request, query: DetectQuery | ClassifyQuery) -> Response:
+        response = Response(await scoring.answer(request, query), media_type=MEDIA_TYPES[query.format])
+        if name := _DOWNLOAD_NAMES.get(query.format):
+            response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
+        return response
+
+    @router.post(
+        "/detect",
+        response_model=Detections,
+        responses=_responses("netcdf", "geojson", "png"),
+        openapi_extra=_UPLOAD,
+    )
+    async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Response:
+        """Find cyclones in a NetCDF or GRIB file of OLR or brightness temperature.
+
+        `curl -F file=@olr.nc -o maps.nc localhost:8000/v1/detect`
+        """
+        return await answer(request, query)
+
+    @router.post(
+        "/classify", response_model=Classification, responses=_responses("csv"), openapi_extra=_UPLOAD
+    )
+    async def classify(request: Request, query: Annotated[ClassifyQuery, Query()]) -> Response:
+        """Score a NetCDF stack of 64×64 patches, or one TIFF patch: one row for each, in order.
+
+        `curl -F file=@patches.nc localhost:8000/v1/classify`
+        """
+        return await answer(request, query)
+
+    @router.get("/model")
+    async def model() -> ModelInfo:
+        """The bundle that serves, where it really runs, and the limits on a request."""
+        detector = scoring.model.detector
+        return ModelInfo(
+            name=detector.manifest.name,
+            provider=detector.session.provider,
+            device=detector.session.device,
+            cpu_reason=detector.session.cpu_reason,
+            thresholds=detector.manifest.thresholds,
+            manifest=detector.manifest,
+            limits=scoring.limits,
+        )
+
+    @router.post("/reload", responses=documented(Cause.BAD_BUNDLE))
+    async def reload() -> ModelInfo:
+        """Read the configured bundle again, as SIGHUP does. Requests in flight finish on the old one."""
+        await scoring.model.reload()
+        return await model()
+
+    return router

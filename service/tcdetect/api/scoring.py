@@ -1,0 +1,102 @@
+"""A request's way from the door to its answer: admission, upload, queue, worker and deadline."""
+
+import asyncio
+import tempfile
+from collections.abc import Coroutine
+from functools import partial
+from math import ceil
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from dask.system import CPU_COUNT
+from fastapi import Request
+
+from tcdetect.api.causes import Cause, RequestError
+from tcdetect.api.jobs import Job, Report, Upload
+from tcdetect.api.logs import log, log_fields
+from tcdetect.api.metrics import Metrics
+from tcdetect.api.model import ServedModel
+from tcdetect.api.pool import Pool
+from tcdetect.api.schemas import ClassifyQuery, DetectQuery
+from tcdetect.api.settings import Settings
+from tcdetect.api.uploads import check_declared_size, receive_upload
+
+_DEFAULT_WORKERS = min(max(CPU_COUNT // 2, 2), 8)
+_SMOOTHING = 0.2
+
+
+class Scoring:
+    def __init__(self, settings: Settings, model: ServedModel, metrics: Metrics) -> None:
+        self.model, self.limits, self._metrics = model, settings.limits, metrics
+        self.pool = Pool(settings.workers or _DEFAULT_WORKERS, settings.limits)
+        self._places, self._accepted = self.pool.size + settings.queue, 0
+        self._typical_seconds = 1.0
+        metrics.workers.set(self.pool.size)
+        metrics.queue_capacity.set(settings.queue)
+        metrics.workers_busy.set_function(lambda: self.pool.busy)
+        metrics.queue_depth.set_function(lambda: self._accepted - self.pool.busy)
+
+    async def answer(self, request: Request, query: DetectQuery | ClassifyQuery) -> bytes:
+        self._admit(request)
+        self._accepted += 1
+        log("accepted")
+        report = Report()
+        try:
+            with tempfile.TemporaryDirectory(prefix="tcdetect-") as folder:
+                async with asyncio.timeout(self.limits.deadline_seconds):
+                    with report.timing("upload"):
+                        upload = await receive_upload(request, Path(folder), self.limits.max_upload_mb)
+                    return await _while_connected(request, self._score(upload, query, report))
+        except TimeoutError:
+            detail = (
+                f"There was no answer within {self.limits.deadline_seconds:g} s: the service is overloaded, "
+                "or the file is too long or hangs its decoder. Try later, or send fewer steps."
+            )
+            raise RequestError(Cause.DEADLINE, detail) from None
+        except RequestError as error:
+            self._metrics.worker_crashes.inc(error.cause is Cause.DECODER_CRASHED)
+            raise
+        finally:
+            self._accepted -= 1
+
+    def _admit(self, request: Request) -> None:
+        """Before the body is read, so that the places also bound the disk that uploads take."""
+        check_declared_size(request, self.limits.max_upload_mb)
+        if self._accepted >= self._places:
+            wait = ceil(self._typical_seconds / self.pool.size)
+            detail = f"All {self._places} places are taken. Try again in {wait} s."
+            raise RequestError(Cause.QUEUE_FULL, detail, {"Retry-After": str(wait)})
+
+    async def _score(self, upload: Upload, query: DetectQuery | ClassifyQuery, own: Report) -> bytes:
+        queued = perf_counter()
+        async with self.pool.borrow() as worker:
+            started, detector = perf_counter(), self.model.detector
+            own.add("queue", started - queued)
+            job = Job(upload, query, detector.manifest)
+            body, report = await worker.run(job, partial(self.model.run, detector, own))
+        self._typical_seconds += _SMOOTHING * (perf_counter() - started - self._typical_seconds)
+        report.seconds |= own.seconds
+        self._metrics.record(report, detector.manifest.training_olr)
+        stages = {stage: round(seconds, 4) for stage, seconds in report.seconds.items()}
+        log_fields.get().update(model=detector.manifest.name, windows=report.windows, stages=stages)
+        return body
+
+
+async def _while_connected(request: Request, work: Coroutine[Any, Any, bytes]) -> bytes:
+    """Cancel the work if the client leaves."""
+
+    async def departure() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working, leaving = asyncio.create_task(work), asyncio.create_task(departure())
+    try:
+        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        working.cancel()
+        leaving.cancel()
+        await asyncio.wait((working, leaving))
+    if working.cancelled():
+        raise RequestError(Cause.CLIENT_LEFT, "Its work was stopped.")
+    return working.result()

@@ -1,0 +1,49 @@
+"""A job from /v1/classify."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from tcdetect.api.jobs import Answer, Report, Upload
+from tcdetect.api.schemas import ClassifyQuery
+from tcdetect.api.settings import Limits
+from tcdetect.api.worker import encoding
+from tcdetect.fields.patches import Patches, open_patches
+from tcdetect.inference.detector import Detector
+from tcdetect.spreadsheets import csv_text
+
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
+
+
+def classify(upload: Upload, query: ClassifyQuery, detector: Detector, limits: Limits) -> Answer:
+    report, path = Report(), _with_true_suffix(upload.path)
+    with ExitStack() as stack:
+        with report.timing("decode"):
+            hints = {"variable": query.variable or None, "units": query.units or None}
+            patches = stack.enter_context(open_patches(path, max_patches=limits.max_patches, **hints))
+        if path != upload.path:
+            patches.names = [upload.name]
+        table = detector.classify(_TimedPatches(patches, report))
+    with report.timing("encode"):
+        as_json = query.format == "json"
+        body = encoding.patches_json(table, detector.manifest) if as_json else csv_text(table).encode()
+    report.windows = int(table["probability"].notna().sum())
+    return Answer(body, report)
+
+
+class _TimedPatches(Patches):
+    def __init__(self, patches: Patches, report: Report) -> None:
+        self.names, self.truth = patches.names, patches.truth
+        self._patches, self._report = patches, report
+
+    def read(self, part: slice) -> np.ndarray:
+        with self._report.timing("decode"):
+            return self._patches.read(part)
+
+
+def _with_true_suffix(path: Path) -> Path:
+    """`open_patches` knows a TIFF by its suffix."""
+    with path.open("rb") as file:
+        is_tiff = file.read(4) in _TIFF_SIGNATURES
+    return path.rename(path.with_suffix(".tif")) if is_tiff else path

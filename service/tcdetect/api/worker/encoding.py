@@ -1,0 +1,54 @@
+"""Results as the bodies of answers."""
+
+import json
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from tcdetect.api.schemas import Classification, Detections
+from tcdetect.inference.manifest import Manifest
+from tcdetect.inference.maps import write_maps
+from tcdetect.spreadsheets import as_text_times
+from tcdetect.storms.geojson import detections_geojson
+
+
+def netcdf(maps: xr.Dataset, folder: Path) -> bytes:
+    """Through a file, because netCDF's in-memory files differ from the command line's."""
+    path = folder / "maps.nc"
+    write_maps(maps, path)
+    return path.read_bytes()
+
+
+def geojson(detections: pd.DataFrame) -> bytes:
+    return json.dumps(detections_geojson(detections), allow_nan=False).encode()
+
+
+def detections_json(
+    maps: xr.Dataset, detections: pd.DataFrame, manifest: Manifest, layers: list[dict[str, Any]], folder: Path
+) -> bytes:
+    times = [None] * maps.sizes["time"]
+    if "time" in maps.coords:
+        times = as_text_times(pd.DataFrame({"time": maps["time"].to_numpy()}))["time"].tolist()
+    answer = {
+        "model": manifest.name,
+        "thresholds": manifest.thresholds,
+        "times": times,
+        "members": maps["member"].to_numpy().tolist() if "member" in maps.dims else [],
+        "counts": {stage: int((detections["stage"] == stage).sum()) for stage in ("cyclone", "precursor")},
+        "detections": _rows(as_text_times(detections)),
+    }
+    if layers:
+        answer |= {"layers": layers, "netcdf_base64": b64encode(netcdf(maps, folder)).decode()}
+    return Detections.model_validate(answer).model_dump_json(exclude_unset=True).encode()
+
+
+def patches_json(table: pd.DataFrame, manifest: Manifest) -> bytes:
+    answer = {"model": manifest.name, "thresholds": manifest.thresholds, "patches": _rows(table)}
+    return Classification.model_validate(answer).model_dump_json().encode()
+
+
+def _rows(table: pd.DataFrame) -> list[Any]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")

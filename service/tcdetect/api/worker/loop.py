@@ -1,0 +1,74 @@
+"""A worker's life: one job after another, until the service closes the pipe."""
+
+import re
+import resource
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from math import ceil
+from multiprocessing.connection import Connection
+
+import psutil
+
+from tcdetect.api.causes import Cause, RequestError
+from tcdetect.api.jobs import STARTED, Answer, Bug, Job, Upload
+from tcdetect.api.logs import configure_logging
+from tcdetect.api.schemas import DetectQuery
+from tcdetect.api.settings import MEGABYTE, Limits
+from tcdetect.api.worker.classifying import classify
+from tcdetect.api.worker.detecting import detect
+from tcdetect.api.worker.outside_links import refuse_outside_links
+from tcdetect.api.worker.remote import RemoteDetector
+from tcdetect.errors import InputError, TooLargeError
+
+_LONGEST_DETAIL = 2_000
+_GRACE_SECONDS = 5
+
+
+def take_jobs(pipe: Connection, limits: Limits) -> None:
+    configure_logging()
+    _limit_resources(limits)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            job = pipe.recv()
+            pipe.send(STARTED)
+            # Ends a hung worker even if the service, which should, has been killed.
+            signal.alarm(ceil(limits.deadline_seconds) + _GRACE_SECONDS)
+            pipe.send(_outcome(job, RemoteDetector(job.manifest, pipe), limits))
+            signal.alarm(0)
+
+
+def _outcome(job: Job, detector: RemoteDetector, limits: Limits) -> Answer | RequestError | Bug:
+    try:
+        refuse_outside_links(job.upload.path)
+        if isinstance(job.query, DetectQuery):
+            return detect(job.upload, job.query, detector, limits)
+        return classify(job.upload, job.query, detector, limits)
+    except InputError as error:
+        cause = Cause.TOO_LARGE if isinstance(error, TooLargeError) else Cause.BAD_FILE
+        return RequestError(cause, _for_the_client(str(error), job.upload))
+    except MemoryError:
+        detail = (
+            f"Reading it needs more than {limits.worker_memory_mb:,} MB. Cut out a region, or coarsen it."
+        )
+        return RequestError(Cause.TOO_LARGE, detail)
+    except Exception:
+        return Bug(traceback.format_exc())
+
+
+def _for_the_client(message: str, upload: Upload) -> str:
+    """With the client's name for the file, and options as a URL has them."""
+    stored = rf"(?:{re.escape(str(upload.path.parent))}/)?{upload.path.stem}\.(?:bin|tif)"
+    message = re.sub(r"--(variable|units|accumulation)\b(?: (?=[\d']|since-))?", r"?\1=", message)
+    return re.sub(stored, lambda _: upload.name, message)[:_LONGEST_DETAIL]
+
+
+def _limit_resources(limits: Limits) -> None:
+    # A crash must not leave a client's data on the disk.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        # Sizes are checked before reading, but a compressed chunk or attribute can still inflate.
+        allowed = psutil.Process().memory_info().data + limits.worker_memory_mb * MEGABYTE
+        with suppress(ValueError):  # the operator's own limit is lower
+            resource.setrlimit(resource.RLIMIT_DATA, (allowed, allowed))
