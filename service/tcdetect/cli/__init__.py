@@ -2,12 +2,14 @@
 
 import typer
 
+from tcdetect.cli.calibrate import calibrate
 from tcdetect.cli.classify import classify
 from tcdetect.cli.console import run
 from tcdetect.cli.evaluate import evaluate
 from tcdetect.cli.inspect import inspect
 from tcdetect.cli.score import score
 from tcdetect.cli.serve import SERVE_CONTEXT, serve
+from tcdetect.cli.track import track
 
 app = typer.Typer(
     help="Find tropical cyclones and their precursors in outgoing longwave radiation (OLR).",
@@ -17,9 +19,11 @@ app = typer.Typer(
 )
 for command in (
     score,
+    track,
     classify,
     inspect,
     evaluate,
+    calibrate,
 ):
     app.command()(command)
 app.command(context_settings=SERVE_CONTEXT)(serve)

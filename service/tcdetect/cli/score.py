@@ -1,30 +1,76 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Exit, Option, echo
 
-from tcdetect.cli.console import load_detector
+from tcdetect.cli.console import note
 from tcdetect.cli.options import Accumulation, Device, Model, Units, Variable
+from tcdetect.cli.track import KeepPrecursors, counted, describe_tracks
 
 
 def score(
-    path: Annotated[Path, typer.Argument(metavar="INPUT", help="A file of OLR or brightness temperature.")],
-    out: Annotated[Path, typer.Option(help="The folder for maps and tables.", file_okay=False)],
+    inputs: Annotated[
+        list[str], Argument(metavar="INPUT...", help="NetCDF or GRIB files, Zarr stores, folders or globs.")
+    ],
+    out: Annotated[Path, Option(help="The folder for maps and tables. The same command resumes it.")],
     model: Model = "ensemble",
     device: Device = "auto",
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
+    keep_precursors: KeepPrecursors = False,
+    workers: Annotated[
+        int | None,
+        Option(min=1, help="Processes on this machine. A large job gets one for each core or GPU."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Score on a running Dask cluster instead.")
+    ] = None,
+    append: Annotated[bool, Option("--append", help="Keep the folder's results for other inputs.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Delete its results for other inputs, models or settings.")
+    ] = False,
 ) -> None:
-    """Write probability maps and a table of detections."""
-    from tcdetect import find_detections, open_field
-    from tcdetect.inference.maps import write_maps
-    from tcdetect.spreadsheets import write_csv
+    """Find cyclones in fields: write maps, detections and tracks."""
+    from tcdetect import batch
+    from tcdetect.batch.run import describe_failure
+    from tcdetect.cli.progress import progress_bar
 
-    with open_field(path, variable=variable, units=units, accumulation=accumulation) as field:
-        maps = load_detector(model, device).detect(field)
-    detections = find_detections(maps)
-    write_maps(maps, out / "maps" / f"{path.stem}.nc")
-    write_csv(detections, out / "detections.csv")
-    cyclones = (detections["stage"] == "cyclone").sum()
-    typer.echo(f"{cyclones} cyclone and {len(detections) - cyclones} precursor detections. Wrote {out}")
+    with progress_bar() as progress:
+        summary = batch.score(
+            inputs,
+            out,
+            model=model,
+            device=device,
+            variable=variable,
+            units=units,
+            accumulation=accumulation,
+            keep_precursors=keep_precursors,
+            scheduler=scheduler,
+            workers=workers,
+            append=append,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    echo(
+        f"{counted(summary.cyclone_detections, 'cyclone detection')} and "
+        f"{counted(summary.precursor_detections, 'precursor')} in {counted(summary.fields, 'field')} "
+        f"from {counted(summary.inputs, 'input')}."
+    )
+    echo(describe_tracks(summary.linked))
+    if summary.device:
+        reused = summary.fields - summary.fields_scored
+        echo(
+            f"Model {summary.model} on {summary.device}."
+            + f" {reused:,} fields were already done." * (reused > 0)
+        )
+    else:
+        echo(f"All fields were already done, with the model {summary.model}.")
+    for line in summary.notes:
+        echo(line)
+    echo(f"Wrote {out}")
+    if summary.failures:
+        note(f"Error: {counted(len(summary.failures), 'input')} could not be scored.")
+        for path, message in summary.failures.items():
+            note(f"  {describe_failure(path, message)}")
+        raise Exit(1)

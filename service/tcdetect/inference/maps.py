@@ -1,6 +1,7 @@
 """Scores as a CF dataset."""
 
 from collections.abc import Hashable
+from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from xarray.backends import NetCDF4DataStore
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from tcdetect.fields import regridder_for
 from tcdetect.files import atomic_path
@@ -21,7 +24,7 @@ FORMAT_VERSION = 1
 STAGES = ("nothing", "precursor", "cyclone")
 
 _GRADE_FLAGS = {"flag_values": np.arange(GRADES, dtype=np.int8), "flag_meanings": " ".join(GRADE_NAMES)}
-_ATTRIBUTES: dict[str, dict[str, Any]] = {
+ATTRIBUTES: dict[str, dict[str, Any]] = {
     "probability": {"long_name": "probability that a cyclone or a precursor is centred here", "units": "1"},
     "cyclone_probability": {
         "long_name": "probability that a cyclone of 34 kt or more is centred here",
@@ -101,7 +104,7 @@ def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
     maps = interpret(xr.DataArray(scores, dims=[*layout.steps, "channel", "lat", "lon"]), manifest.thresholds)
     maps = maps.assign_coords({**layout.coords, "lat": layout.region.lat, "lon": layout.region.lon})
     for name, variable in maps.variables.items():
-        variable.attrs = dict(_ATTRIBUTES.get(str(name), {}))
+        variable.attrs = dict(ATTRIBUTES.get(str(name), {}))
         if name in maps.coords:
             variable.encoding = {"_FillValue": None}
         else:
@@ -129,4 +132,9 @@ def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
 
 def write_maps(maps: xr.Dataset, path: Path) -> None:
     with atomic_path(path) as scratch:
-        maps.to_netcdf(scratch, engine="netcdf4")
+        if maps.chunks:
+            maps.to_netcdf(scratch, engine="netcdf4")
+            return
+        # to_netcdf would import distributed to look for a cluster, and on one ask its scheduler for locks.
+        with closing(NetCDF4DataStore.open(scratch, mode="w", lock=NETCDF4_PYTHON_LOCK)) as store:
+            maps.dump_to_store(store)

@@ -1,43 +1,36 @@
-"""A table's times in any CF calendar: datetime64 in the real one, and cftime objects in the others."""
+"""A table's times in any CF calendar: datetime64 where it can hold them, and cftime objects elsewhere."""
 
-import re
-from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
 
-import cftime
 import numpy as np
 import pandas as pd
-from xarray.coding.cftime_offsets import get_date_type
+import xarray as xr
+from numpy.typing import ArrayLike
 
 from tcdetect.errors import InputError
+from tcdetect.fields.timing.clock import Clock
 
-REAL_CALENDAR = "standard"
-_REAL_CALENDARS = (REAL_CALENDAR, "gregorian", "proleptic_gregorian")
-
-
-def calendar_of(times: Iterable[Any]) -> str:
-    """The CF name of the first time's calendar. The Gregorian calendars count as one."""
-    calendar = getattr(next(iter(times), None), "calendar", REAL_CALENDAR)
-    return REAL_CALENDAR if calendar in _REAL_CALENDARS else calendar
+# What datetime64 counts in.
+REAL_CALENDAR = "proleptic_gregorian"
 
 
-def parse_times(texts: pd.Series, calendar: str) -> np.ndarray:
-    """ISO 8601 texts as times, missing where the text is. Raises ValueError if one is not such a date."""
-    codes, distinct = pd.factorize(texts)
-    dates = [_date(text, calendar) for text in distinct]
-    # factorize gives missing texts the code -1.
-    if calendar in _REAL_CALENDARS:
-        return np.array([*(date.isoformat() for date in dates), "NaT"], "M8[us]")[codes]
-    return np.array([*dates, None], dtype=object)[codes]
+def to_seconds(times: np.ndarray | pd.Series, calendar: str = REAL_CALENDAR) -> tuple[np.ndarray, str]:
+    """Seconds since 1970, NaN where missing, and their calendar. Texts are dates in `calendar`."""
+    codes, distinct = pd.factorize(np.asarray(times))
+    if not len(distinct):
+        return np.full(len(codes), np.nan), calendar
+    variable = xr.Variable("time", distinct)
+    clock = Clock("time", variable, calendar)
+    # factorize gives missing values the code -1.
+    return np.append(clock.seconds(variable), np.nan)[codes], clock.calendar
 
 
-def _date(text: str, calendar: str) -> cftime.datetime:
-    match = re.fullmatch(r"(\d{4,})-(\d\d?)-(\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d))?(?:\.\d+)?Z?)?", text)
-    if not match:
-        raise ValueError(f"{text!r} is not written as 2017-09-05T06:00:00")
-    date_type = get_date_type("proleptic_gregorian" if calendar in _REAL_CALENDARS else calendar)
-    return date_type(*map(int, match.groups("0")))
+def from_seconds(seconds: ArrayLike, calendar: str) -> np.ndarray:
+    codes, distinct = pd.factorize(np.asarray(seconds, float))
+    if not len(distinct):
+        return np.full(len(codes), "NaT", "M8[ns]")
+    dates = Clock("time", xr.Variable("time", distinct), calendar).dates(distinct)
+    return np.append(dates, np.array([None], dates.dtype))[codes]
 
 
 def elapsed_hours(times: pd.Series) -> np.ndarray:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from tcdetect.link_rules import LinkRules
 from tcdetect.sphere import EARTH_RADIUS_KM
-from tcdetect.storms.rules import LinkRules
 
 NONE = -1
 
@@ -19,7 +19,7 @@ POSITION_SLACK_KM = 150
 # A precursor must lie near its track's course, since a wide search would always find a false one.
 PRECURSOR_DRIFT_KMH = 30
 PRECURSOR_GAP_HOURS = 12
-# A storm keeps its top speed and heading for about this long, so the search then widens more slowly.
+# A storm strays in one direction for about this long, so the search then widens more slowly.
 _STRAIGHT_HOURS = 6
 _COURSE_MEMORY_HOURS = 12
 # Times are rounded to a second, or worse in single precision.
@@ -52,8 +52,7 @@ class _Chains:
     def link_cyclones(self) -> None:
         cyclones = np.flatnonzero(self.is_cyclone)
         for ends, starts, elapsed in self._open_ends(cyclones, cyclones, self.rules.max_gap_hours):
-            straight = np.minimum(elapsed, np.sqrt(elapsed * _STRAIGHT_HOURS))
-            self._extend(ends, starts, elapsed, self.rules.max_speed_kmh * straight)
+            self._extend(ends, starts, elapsed, self.rules.max_speed_kmh)
 
     def fill_gaps(self) -> None:
         linked = np.flatnonzero(self.successor != NONE)
@@ -91,7 +90,7 @@ class _Chains:
             priority = np.where(np.isnan(decayed), 1, _CYCLONE_PRIORITY)
             priority[decayed > self.rules.max_decay_hours + TIME_SLACK_HOURS] = 0
             priority = priority[:, None] * np.where(self.is_cyclone[starts], _CYCLONE_PRIORITY, 1)
-            self._extend(ends, starts, elapsed, PRECURSOR_DRIFT_KMH * elapsed, priority)
+            self._extend(ends, starts, elapsed, PRECURSOR_DRIFT_KMH, priority)
 
     def _frames(self, detections: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
         times, firsts = np.unique(self.hours[detections], return_index=True)
@@ -114,9 +113,10 @@ class _Chains:
         ends: np.ndarray,
         starts: np.ndarray,
         elapsed: np.ndarray,
-        drift_km: np.ndarray,
+        drift_kmh: float,
         priority: np.ndarray | int = 1,
     ) -> None:
+        drift_km = drift_kmh * np.minimum(elapsed, np.sqrt(elapsed * _STRAIGHT_HOURS))
         gain = self._closeness(self.place[ends] + self.velocity[ends] * elapsed[:, None], starts, drift_km)
         # A track seen a moment ago has a better claim than one lost for a day.
         gain *= self._in_reach(ends, starts, elapsed) * priority / elapsed[:, None]

@@ -9,9 +9,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from tcdetect.errors import InputError
+from tcdetect.link_rules import LinkRules
 from tcdetect.storms.calendars import elapsed_hours
 from tcdetect.storms.linking import NONE, TIME_SLACK_HOURS, find_successors
-from tcdetect.storms.rules import LinkRules
 
 NEEDED_COLUMNS = ("time", "lat", "lon", "stage")
 
@@ -21,6 +21,7 @@ class Linked:
     """The tracks that were kept, and counts of the others."""
 
     tracks: pd.DataFrame
+    rules: LinkRules
     cyclone_tracks: int
     precursor_tracks: int  # long enough, but never a cyclone; in `tracks` only with keep_precursors
     brief_cyclones: int  # at the cyclone stage, but too short to keep
@@ -51,7 +52,7 @@ def link(detections: pd.DataFrame, rules: LinkRules) -> Linked:
     tracks = tracks.reset_index(drop=True)
     tracks.insert(0, "track_id", ids[order])
     brief = cyclone_hours.notna() & ~is_cyclone
-    return Linked(tracks, int(is_cyclone.sum()), int(is_precursor.sum()), int(brief.sum()))
+    return Linked(tracks, rules, int(is_cyclone.sum()), int(is_precursor.sum()), int(brief.sum()))
 
 
 def _check(detections: pd.DataFrame) -> None:

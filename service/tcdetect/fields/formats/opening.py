@@ -55,17 +55,30 @@ def open_sources(path: Path) -> Opened:
             return _open_zarr(path)
         if not path.is_file():
             raise InputError(f"There is no file {path}; {_EXPECTED}. Check the path.")
-        with path.open("rb") as file:
-            head = file.read(256)
-        for signature, opener in _OPENERS.items():
-            if re.match(signature, head, re.DOTALL):
-                return opener(path.absolute())
+        if opener := opener_for(path):
+            return opener(path.absolute())
+        head = _head(path)
     found, remedy = next(mistake for signature, mistake in _MISTAKES.items() if re.match(signature, head))
     raise InputError(f"{path.name} {found}; {_EXPECTED}. {remedy}")
 
 
+def opener_for(path: Path) -> Callable[[Path], Opened] | None:
+    """None unless the file begins as NetCDF or GRIB does."""
+    head = _head(path)
+    return next((opener for start, opener in _OPENERS.items() if re.match(start, head, re.DOTALL)), None)
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / marker).is_file() for marker in _ZARR_MARKERS)
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(256)
+
+
 def _open_zarr(path: Path) -> Opened:
-    if not any((path / marker).is_file() for marker in _ZARR_MARKERS):
+    if not is_zarr(path):
         raise InputError(f"{path} is a folder without Zarr metadata; {_EXPECTED}. Name a file in it.")
     store = xr.open_dataset(
         path.absolute(),

@@ -1,4 +1,4 @@
-"""The settings of the linker."""
+"""The settings of the linker. Apart from `storms`, so that help can show them without loading NumPy."""
 
 from dataclasses import asdict, dataclass
 

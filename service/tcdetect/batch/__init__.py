@@ -1,0 +1,6 @@
+"""Scoring many fields into an output folder, in this process or on Dask."""
+
+from tcdetect.batch.folder import OutputFolder
+from tcdetect.batch.scoring import Summary, score
+
+__all__ = ["OutputFolder", "Summary", "score"]

@@ -1,0 +1,173 @@
+"""Tasks on Dask distributed: a cluster started here, or one that is already running."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import xarray as xr
+from dask.system import CPU_COUNT
+from distributed import Client, Future, KilledWorker, LocalCluster, as_completed, get_worker
+from distributed.client import FutureCancelledError
+
+from tcdetect.batch import tasks
+from tcdetect.batch.machine import gpus_for
+from tcdetect.batch.record import Survey
+from tcdetect.batch.tasks import Block, Part, Source
+from tcdetect.batch.workers import device_of
+from tcdetect.errors import InputError, TcdetectError
+from tcdetect.inference.bundle import Bundle
+from tcdetect.inference.detector import Detector
+
+_LOOPBACK = "127.0.0.1"
+_CONNECT_SECONDS = 10
+_LOCAL_CONFIG = {
+    # Watching the workers costs a few percent of small machines, and nothing here shows what is seen.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.tick.interval": "500ms",
+    # Dask's own value hands each freed field back to the system, and faults the next one in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+
+_LOADING = threading.Lock()
+_loaded: dict[tuple[str, str, int], Detector] = {}
+
+
+@dataclass(frozen=True)
+class _Placement:
+    """`threads` are for one task. A worker of a running cluster has a task for each of its own threads."""
+
+    device: str
+    threads: int = 1
+    gpus: tuple[int, ...] = ()
+
+
+class Cluster:
+    def __init__(self, client: Client, bundle: Bundle, placement: _Placement, owned: ExitStack) -> None:
+        self._client, self._limits, self._owned = client, bundle.manifest.limits, owned
+        self._placement = placement
+        # A task and not scattered data, so that it outlives the worker that first held it.
+        self._bundle = self._submit(Bundle, bundle.manifest, bundle.graph)
+
+    @classmethod
+    def start(cls, bundle: Bundle, device: str, workers: int) -> "Cluster":
+        with ExitStack() as owned:
+            owned.enter_context(dask.config.set(_LOCAL_CONFIG))
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host=_LOOPBACK,
+                dashboard_address=f"{_LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
+            client = owned.enter_context(Client(owned.enter_context(cluster), set_as_default=False))
+            placement = _Placement(device, max(1, CPU_COUNT // workers), tuple(gpus_for(device)))
+            return cls(client, bundle, placement, owned.pop_all())
+
+    @classmethod
+    def join(cls, bundle: Bundle, device: str, scheduler: Any) -> "Cluster":
+        """`scheduler` is an address, a cluster object or a client, which is left open."""
+        owned = ExitStack()
+        if not isinstance(scheduler, Client):
+            try:
+                scheduler = owned.enter_context(
+                    Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+                )
+            except (OSError, ValueError, TypeError) as error:
+                raise InputError(
+                    f"No Dask scheduler answers at {scheduler} ({error}); expected an address such as "
+                    "tcp://host:8786. Start one, or leave out --scheduler to score on this machine."
+                ) from error
+        return cls(scheduler, bundle, _Placement(device), owned)
+
+    def load_model(self) -> str:
+        device = _outcome(self._submit(_load_model, self._bundle, self._placement))
+        if isinstance(device, InputError):
+            raise TcdetectError("Workers died as they loaded the model. Give each at least 1.5 GB of memory.")
+        workers = len(self._client.nthreads())
+        return f"{device}, {workers} Dask worker{'s' * (workers != 1)}"
+
+    def survey(self, sources: list[Source]) -> Iterator[Survey | InputError]:
+        return map(_outcome, [self._submit(tasks.survey, source, self._limits) for source in sources])
+
+    def score(
+        self, parts: Iterable[Part], advance: Callable[[int], None]
+    ) -> Iterator[tuple[Part, InputError | None]]:
+        """Only a few parts are in the cluster at a time, so that memory does not grow with the job."""
+        waiting, running = enumerate(parts), as_completed(loop=self._client.loop)
+        work: dict[Future, Block | Part] = {}
+
+        def top_up() -> None:
+            wanted = 4 * max(2, sum(self._client.nthreads().values()))
+            while len(work) < 2 * wanted and (following := next(waiting, None)):
+                order, part = following
+                blocks = {
+                    self._submit(_score_block, block, self._bundle, self._placement, priority=-order): block
+                    for block in part.blocks
+                }
+                submitted = {**blocks, self._submit(tasks.write_part, part, *blocks, priority=1): part}
+                work.update(submitted)
+                running.update(submitted)
+
+        top_up()
+        low_water = len(work) // 2
+        for future in running:
+            done = work.pop(future)
+            if isinstance(done, Part):
+                yield done, _outcome(future)
+            elif future.status == "finished":
+                advance(done.fields)
+            if len(work) <= low_water:
+                top_up()
+                low_water = len(work) // 2
+
+    def close(self) -> None:
+        self._bundle.release()
+        self._owned.close()
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any, priority: int = 0) -> Future:
+        return self._client.submit(function, *arguments, priority=priority, pure=False)
+
+
+def _outcome(future: Future) -> Any:
+    try:
+        return future.result()
+    except InputError as error:
+        return error
+    except KilledWorker as error:
+        failure = InputError(
+            "Several workers died while they worked on it. Check the file with `tcdetect inspect`, or give "
+            "each worker more memory."
+        )
+        failure.__cause__ = error
+        return failure
+    except FutureCancelledError as error:
+        raise TcdetectError("The Dask scheduler went away. Run the same command again to resume.") from error
+
+
+def _detector(bundle: Bundle, placement: _Placement) -> Detector:
+    """This worker's one model."""
+    device = placement.device
+    if placement.gpus and (index := placement.gpus[int(get_worker().name) % len(placement.gpus)]):
+        device = f"cuda:{index}"
+    key = (bundle.manifest.model_dump_json(), device, placement.threads)
+    with _LOADING:
+        if key not in _loaded:
+            _loaded.clear()
+            _loaded[key] = Detector(bundle, device, placement.threads)
+        return _loaded[key]
+
+
+def _load_model(bundle: Bundle, placement: _Placement) -> str:
+    return device_of(_detector(bundle, placement))
+
+
+def _score_block(block: Block, bundle: Bundle, placement: _Placement) -> xr.Dataset:
+    return tasks.score_block(block, _detector(bundle, placement))

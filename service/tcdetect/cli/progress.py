@@ -1,0 +1,54 @@
+"""A progress bar on a terminal, and nothing in a log."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    Task,
+    TaskID,
+    TextColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
+
+
+class _Speed(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        unit = "fields" if task.description == "Scoring" else "files"
+        return Text(f"{task.speed:.2f} {unit}/s" if task.speed else "")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        MofNCompleteColumn(),
+        _Speed(),
+        TimeRemainingColumn(),
+    )
+    stages: dict[str, TaskID] = {}
+    bar = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.file.isatty(),
+        refresh_per_second=2,
+        speed_estimate_period=300,
+    )
+
+    def show(doing: str, done: int, total: int) -> None:
+        if doing not in stages:
+            for earlier in stages.values():
+                bar.update(earlier, visible=False)
+            stages[doing] = bar.add_task(doing, total=total or None)
+        bar.update(stages[doing], completed=done)
+
+    with bar:
+        yield show
