@@ -60,7 +60,8 @@ def test_a_misspelt_setting_is_refused(tmp_path):
 def test_prepare_fit_and_export_make_a_bundle_that_has_learnt(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "short.toml").write_text(
-        "hard_negative_ratios = [0.2, 0.5]\nwidths = [4, 8, 8, 8]\nsteps = 80\nbatch_size = 16\nbfloat16 = false"
+        "hard_negative_ratios = [0.2, 0.5]\nwidths = [4, 8, 8, 8]\nsteps = 80\n"
+        "batch_size = 16\nbfloat16 = false"
     )
     for command in (f"prepare --data {data}", "fit --recipe short.toml", f"export --data {data} --out mine"):
         assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0

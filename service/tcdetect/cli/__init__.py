@@ -5,8 +5,10 @@ import typer
 from tcdetect.cli.calibrate import calibrate
 from tcdetect.cli.classify import classify
 from tcdetect.cli.console import run
+from tcdetect.cli.demo import demo
 from tcdetect.cli.evaluate import evaluate
 from tcdetect.cli.inspect import inspect
+from tcdetect.cli.plot import plot
 from tcdetect.cli.score import score
 from tcdetect.cli.serve import SERVE_CONTEXT, serve
 from tcdetect.cli.track import track
@@ -18,8 +20,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    demo,
     score,
     track,
+    plot,
     classify,
     inspect,
     evaluate,

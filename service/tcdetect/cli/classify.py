@@ -1,3 +1,5 @@
+"""`tcdetect classify`: one row for each patch."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,15 +1,20 @@
+"""`tcdetect evaluate`: skill against best tracks or labels."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tcdetect.cli.console import load_detector, print_figures
+from tcdetect.cli.console import note, print_figures
 from tcdetect.cli.options import Accumulation, Device, Json, Model, Units, Variable
+from tcdetect.cli.truth import Labels, Scored, Tracks, open_case
 
 
 def evaluate(
-    path: Annotated[Path, typer.Argument(metavar="INPUT", help="A field, or patches with labels or winds.")],
-    tracks: Annotated[Path | None, typer.Option(help="Best tracks, to evaluate a field.")] = None,
+    path: Scored,
+    tracks: Tracks = None,
+    labels: Labels = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw precision, recall and reliability here.")] = None,
     as_json: Json = False,
     model: Model = "ensemble",
     device: Device = "auto",
@@ -17,20 +22,15 @@ def evaluate(
     units: Units = None,
     accumulation: Accumulation = None,
 ) -> None:
-    """Measure skill against best tracks or labels."""
-    from tcdetect import find_detections, open_field
-    from tcdetect.fields.patches import open_patches
-    from tcdetect.skill.frames import match_frames
-    from tcdetect.skill.patches import patch_skill
-    from tcdetect.skill.truth import BestTracks
-    from tcdetect.tables import read_best_tracks
+    """Measure skill against best tracks or labels, with 95% intervals."""
+    if plot:
+        from tcdetect.plots.saving import STILL_SUFFIXES, check_suffix, save_figure
+        from tcdetect.plots.skill import skill_figure
 
-    if tracks:
-        truth = BestTracks(read_best_tracks(tracks))
-        with open_field(path, variable=variable, units=units, accumulation=accumulation) as field:
-            maps = load_detector(model, device).detect(field)
-        figures = match_frames(maps, find_detections(maps), truth).summary()
-    else:
-        with open_patches(path) as patches:
-            figures = patch_skill(load_detector(model, device).classify(patches), patches.truth)
-    print_figures(figures, as_json)
+        check_suffix(plot, STILL_SUFFIXES)
+    reading = {"variable": variable, "units": units, "accumulation": accumulation}
+    with open_case(path, tracks, labels, model, device, **reading) as case:
+        print_figures(case.figures(), as_json)
+        if plot:
+            save_figure(skill_figure(case.rankings(), path.resolve().name), plot)
+            note(f"Wrote {plot}")

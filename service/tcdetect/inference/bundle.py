@@ -39,7 +39,7 @@ class Bundle:
         folder = _SHIPPED / model if model in shipped_models() else Path(model)
         if not folder.is_dir():
             raise BundleError(
-                f"There is no model '{model}'. Give one of {', '.join(shipped_models())}, or a bundle's folder."
+                f"There is no model '{model}'. Give a folder, or one of {', '.join(shipped_models())}."
             )
         try:
             manifest = _parse_manifest((folder / MANIFEST_FILE).read_bytes(), folder)
@@ -82,6 +82,6 @@ def _parse_manifest(content: bytes, folder: Path) -> Manifest:
         raise BundleError(f"{path} is damaged at {where}: {first['msg']}. {_REMEDY}") from error
     if (manifest.grid, manifest.scaling) != (Grid(), Scaling()):
         raise BundleError(
-            f"{path} needs {manifest.grid} and {manifest.scaling}; expected {Grid()} and {Scaling()}. {_REMEDY}"
+            f"{path} needs {manifest.grid} {manifest.scaling}; expected {Grid()} {Scaling()}. {_REMEDY}"
         )
     return manifest

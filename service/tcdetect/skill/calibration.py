@@ -19,8 +19,6 @@ def safe_threshold(target_scores: np.ndarray, recall: float) -> float:
 
 def calibrated(bundle: Bundle, rankings: dict[str, Ranking], recall: float, name: str) -> Bundle:
     """The same graph, with each threshold set anew if it has enough targets."""
-    if not 0 < recall <= 1:
-        raise InputError(f"The recall is {recall}; expected a share above 0 and up to 1, such as 0.9.")
     usable = {
         key: ranking.targets for key, ranking in rankings.items() if len(ranking.targets) >= FEWEST_TARGETS
     }

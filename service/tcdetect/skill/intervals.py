@@ -9,7 +9,7 @@ _RESAMPLES = 1000
 
 def interval(statistic: Callable[..., float], *samples: np.ndarray) -> list[float] | None:
     """The central 95% of a statistic, with the rows of each sample drawn again with replacement."""
-    if not all(len(sample) for sample in samples):
+    if min(map(len, samples)) < 2:
         return None
     rng = np.random.default_rng(0)
     with np.errstate(invalid="ignore"):

@@ -21,7 +21,14 @@ def systems_in(maps: xr.Dataset, tracks: BestTracks) -> pd.DataFrame:
         raise InputError(
             "The field has no dates in the real calendar, so it cannot be matched to best tracks."
         )
-    systems = tracks.at(maps["time"].to_numpy())
+    times = maps["time"].to_numpy()
+    systems = tracks.at(times)
+    if systems.empty and not tracks.overlap(times):
+        first, last = (str(time)[:10] for time in (times.min(), times.max()))
+        raise InputError(
+            f"The best tracks do not reach the field's dates, {first} to {last}, so every detection would "
+            "count as false. Give tracks for that period."
+        )
     steps = [dim for dim in ("time", "member") if dim in maps.dims]
     covered = maps["probability"].notnull().any(steps).transpose("lat", "lon").compute()
     systems["inside"] = _well_inside(systems, covered, maps.attrs)

@@ -33,10 +33,6 @@ def precision_at_recall(positives: np.ndarray, negatives: np.ndarray, recall: fl
 
 def patch_skill(classified: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Any]:
     """Every score that `truth` allows. Patches that could not be scored are counted and left out."""
-    if not {"label", "wind"} & set(truth):
-        raise InputError(
-            "The patches have neither `label` nor `wind`. Give --labels, or --tracks if this is a field."
-        )
     scored = classified["probability"].notna().to_numpy()
     classified, truth = classified[scored], truth[scored]
     skill: dict[str, Any] = {"patches": len(classified), "not_scored": int((~scored).sum())}
@@ -52,7 +48,7 @@ def patch_skill(classified: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Any]
 def _detection_skill(positives: pd.DataFrame, negatives: pd.DataFrame) -> dict[str, Any]:
     if positives.empty or negatives.empty:
         raise InputError(
-            f"The labels have {len(positives)} positives and {len(negatives)} negatives; precision needs both."
+            f"The labels have {len(positives)} positives and {len(negatives)} negatives; expected both."
         )
     scores = [rows["probability"].to_numpy() for rows in (positives, negatives)]
     recall, false_rate = (float((rows["detected"] > 0).mean()) for rows in (positives, negatives))

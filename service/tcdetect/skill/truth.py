@@ -42,6 +42,11 @@ class BestTracks:
         )
         return systems.assign(is_cyclone=_is_cyclone(systems))
 
+    def overlap(self, times: np.ndarray) -> bool:
+        """Whether the table's years meet those of these times. A quiet season has no rows, but is known."""
+        years, wanted = self._fixes["time"].to_numpy().astype("M8[Y]"), times.astype("M8[Y]")
+        return bool(years.min() <= wanted.max() and wanted.min() <= years.max())
+
     def near(self, time: np.datetime64, slack: np.timedelta64) -> pd.DataFrame:
         """Every recorded position within `slack` of this time."""
         return self._fixes[abs(self._fixes["time"] - time) <= slack]

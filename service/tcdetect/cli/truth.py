@@ -1,0 +1,57 @@
+"""The arguments that `evaluate` and `calibrate` share, and scoring them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tcdetect.cli.console import load_detector
+from tcdetect.errors import InputError
+
+if TYPE_CHECKING:
+    from tcdetect.skill.cases import FieldCase, PatchCase
+
+Scored = Annotated[
+    Path,
+    typer.Argument(metavar="INPUT", help="An output folder of `score`, a field, or patches.", exists=True),
+]
+Tracks = Annotated[Path | None, typer.Option(help="Best tracks: the truth for a folder or a field.")]
+Labels = Annotated[Path | None, typer.Option(help="Labels or winds, for patches that hold none.")]
+
+
+@contextmanager
+def open_case(
+    path: Path, tracks: Path | None, labels: Path | None, model: str, device: str, **reading: Any
+) -> Iterator["FieldCase | PatchCase"]:
+    from tcdetect import find_detections, open_field
+    from tcdetect.batch.folder import OutputFolder
+    from tcdetect.batch.record import RECORD
+    from tcdetect.fields.patches import open_patches
+    from tcdetect.link_rules import LinkRules
+    from tcdetect.skill.cases import FieldCase, PatchCase, truth_for
+    from tcdetect.skill.truth import BestTracks
+    from tcdetect.tables import read_best_tracks
+
+    is_output = (path / RECORD).exists()
+    if tracks and labels:
+        raise InputError(
+            "Both --tracks and --labels were given; expected tracks for fields or labels for patches."
+        )
+    if tracks is None:
+        if is_output:
+            raise InputError(f"{path} holds maps, which are compared with best tracks. Give --tracks.")
+        with open_patches(path, variable=reading["variable"], units=reading["units"]) as patches:
+            labelled = truth_for(patches, labels)
+            yield PatchCase(load_detector(model, device).classify(patches), labelled)
+        return
+    truth = BestTracks(read_best_tracks(tracks))
+    if is_output:
+        folder = OutputFolder(path)
+        with folder.maps() as maps:
+            yield FieldCase(maps, folder.detections(), truth, folder.record.link_rules or LinkRules())
+    else:
+        with open_field(path, **reading) as field:
+            maps = load_detector(model, device).detect(field)
+        yield FieldCase(maps, find_detections(maps), truth, LinkRules())

@@ -1,0 +1,38 @@
+"""Precision against recall, and reliability."""
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from tcdetect.plots.sheet import MUTED, RULE, Sheet, counted, name_panel
+from tcdetect.skill.curves import Ranking, precision_recall, reliability
+
+_LOOKS = {
+    "cyclone_probability": ("Cyclone probability", "#7238f5"),
+    "probability": ("Cyclone or precursor probability", "#0b8fa8"),
+}
+
+
+def skill_figure(rankings: dict[str, Ranking], name: str) -> Figure:
+    sheet = Sheet("Skill at every threshold", name, (4.4, 4.2), columns=2)
+    curve_axes, reliability_axes = sheet.panels
+    reliability_axes.plot([0, 1], [0, 1], color=RULE, linestyle="--")
+    keys = []
+    for variable, ranking in rankings.items():
+        label, colour = _LOOKS[variable]
+        curve, bands = precision_recall(ranking), reliability(ranking)
+        curve_axes.plot(curve["recall"], curve["precision"], ".-", color=colour, markersize=3)
+        reliability_axes.plot(bands["forecast"], bands["observed"], "o-", color=colour, markersize=4)
+        keys.append(
+            Line2D([], [], color=colour, label=f"{label} ({counted(len(ranking.targets), 'target')})")
+        )
+    for axes, title, across, up in (
+        (curve_axes, "Precision and recall", "Recall (POD)", "Precision (1 − FAR)"),
+        (reliability_axes, "Reliability", "Probability given", "Share that was true"),
+    ):
+        name_panel(axes, title)
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        axes.set_xlabel(across, size=9, color=MUTED)
+        axes.set_ylabel(up, size=9, color=MUTED)
+        axes.grid(color=RULE, linewidth=0.5)
+    sheet.add_legend(keys)
+    return sheet.figure
