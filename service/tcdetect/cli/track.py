@@ -6,6 +6,7 @@ from typer import Argument, Option, echo
 
 from tcdetect.errors import InputError
 from tcdetect.link_rules import LinkRules
+from tcdetect.wording import counted
 
 if TYPE_CHECKING:
     from tcdetect.storms.tracks import Linked
@@ -83,10 +84,6 @@ def track(
         write_tracks(linked.tracks, out, kind)
     for line in (describe_tracks(linked), *notes, f"Wrote {out}"):
         echo(line)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def describe_tracks(linked: "Linked") -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tcdetect.errors import InputError
 from tcdetect.lattice import HALF_WINDOW_DEGREES
 from tcdetect.sphere import wrap_longitude
 
@@ -29,6 +30,25 @@ class Area(NamedTuple):
     def seen_by(cls, lat: np.ndarray, lon: np.ndarray) -> "Area":
         """What the windows at a map's coordinates cover."""
         return cls.around(lat, lon, HALF_WINDOW_DEGREES)
+
+    @classmethod
+    def parse(cls, south: float, north: float, west: float, east: float) -> "Area":
+        """A user's edges. An eastern edge below the western one lies across the date line."""
+        width = (east - west) % 360 or abs(east - west)
+        if not (-90 <= south <= north - 1 <= 89 and 1 <= width <= 360):
+            raise InputError(
+                f"--area is {south:g} {north:g} {west:g} {east:g}; expected south, north, west and east edges "
+                "at least 1° apart, such as 0 40 100 180."
+            )
+        west = float(wrap_longitude(west))
+        return cls(south, north, west, west + width)
+
+    def require_overlap(self, data: "Area") -> None:
+        if not (self.south < data.north and self.north > data.south and self.shifts(data.west, data.east)):
+            edges = " ".join(f"{edge:.0f}" for edge in data)
+            raise InputError(
+                f"--area lies outside the maps, whose edges are {edges}. Choose one within them."
+            )
 
     @property
     def width(self) -> float:

@@ -16,8 +16,10 @@ from PIL import Image
 from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_coasts, map_sheet
 from tcdetect.plots.palette import COAST_COLOUR, GRADE_COLOURS, GRADE_LABELS, PRECURSOR_COLOUR, RAMPS
+from tcdetect.plots.period import stamp_text, stamps
 from tcdetect.plots.rasters import Raster, olr_raster, probability_raster
-from tcdetect.plots.sheet import INK, counted, rendered
+from tcdetect.plots.sheet import INK, joined, rendered
+from tcdetect.wording import counted
 
 _NIGHT = RAMPS["olr"].colours[-1]
 _SEARCH_LINE: dict[str, Any] = {"color": "#8895a8", "linestyle": (0, (4, 3)), "linewidth": 0.7}
@@ -35,11 +37,6 @@ def select_step(maps: xr.Dataset, step: int, member: int = 0) -> xr.Dataset:
     return maps.isel(time=step, member=member, missing_dims="ignore")
 
 
-def time_text(time: object) -> str:
-    """To the minute, in any calendar."""
-    return str(time)[:16].replace("T", " ")
-
-
 def scene_figure(
     step: xr.Dataset,
     detections: pd.DataFrame,
@@ -52,6 +49,7 @@ def scene_figure(
     """`step` is the maps of one time and member. Detections of other steps are left out."""
     lat, lon = step["lat"].to_numpy(), step["lon"].to_numpy()
     area = area or Area.seen_by(lat, lon)
+    area.require_overlap(Area.seen_by(lat, lon))
     shown = detections[area.contains(detections["lat"], detections["lon"])]
     for name in {"time", "member"} & set(step.coords) & set(shown):
         shown = shown[shown[name] == step[name].to_numpy()[()]]
@@ -60,11 +58,11 @@ def scene_figure(
 
     title = [counted(len(cyclones), "cyclone")]
     if "time" in step.coords:
-        title.insert(0, f"{time_text(step['time'].to_numpy()[()])} UTC")
+        title.insert(0, f"{stamp_text(stamps(step['time'].to_numpy().ravel())[0])} UTC")
     if "member" in step.coords:
         title.append(f"member {step['member'].item()}")
-    subtitle = [remark, f"{counted(len(precursors), 'possible precursor')}", f"tcdetect model {step.model}"]
-    sheet = map_sheet("  ·  ".join(title), "  ·  ".join(filter(None, subtitle)), area)
+    subtitle = [remark, counted(len(precursors), "possible precursor"), f"tcdetect model {step.model}"]
+    sheet = map_sheet(joined(*title), joined(*subtitle), area)
     axes = sheet.panels[0]
     axes.set_facecolor(_NIGHT)
 

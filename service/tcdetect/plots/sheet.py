@@ -52,6 +52,9 @@ class Sheet:
             columnspacing=1.1,
         )
 
+    def add_caption(self, text: str) -> None:
+        self._write(text, 0.33, size=9, color=INK)
+
     def add_scale(self, colours: ScalarMappable, label: str, ground: str = "white") -> None:
         """A colour bar, to the left of any earlier one."""
         self._scales += 1
@@ -76,11 +79,11 @@ def name_panel(axes: Axes, name: str) -> None:
     axes.set_title(name, loc="left", size=10.5, weight="bold", color=INK)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def joined(*parts: str) -> str:
+    return "  ·  ".join(filter(None, parts))
 
 
-def rendered(figure: Figure, kind: str = "png") -> bytes:
+def rendered(figure: Figure, kind: str = "png", dpi: int = DPI) -> bytes:
     content = BytesIO()
-    figure.savefig(content, format=kind, dpi=DPI)
+    figure.savefig(content, format=kind, dpi=dpi)
     return content.getvalue()

@@ -1,0 +1,35 @@
+import { element } from "./dom.js";
+
+const COLUMNS = ["time", "lat", "lon", "stage", "probability", "cyclone_probability", "grade"];
+const RELEASE_MILLISECONDS = 60_000;
+
+export function saveMaps(base64, name) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  save(new Blob([bytes], { type: "application/x-netcdf" }), name);
+}
+
+export function saveDetections(detections, name) {
+  const columns = detections.length ? Object.keys(detections[0]) : COLUMNS;
+  const rows = [columns, ...detections.map((row) => columns.map((column) => cell(row[column])))];
+  save(
+    new Blob(
+      rows.map((row) => `${row.join(",")}\n`),
+      { type: "text/csv" },
+    ),
+    name,
+  );
+}
+
+function cell(value) {
+  if (typeof value !== "string") return value;
+  // A member's name comes from the file, and a spreadsheet must not run it as a formula.
+  const defused = value.replace(/^[=+\-@\t\r]/, "'$&");
+  return /[",\r\n]/.test(defused) ? `"${defused.replaceAll('"', '""')}"` : defused;
+}
+
+function save(blob, name) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download: name }).click();
+  setTimeout(URL.revokeObjectURL, RELEASE_MILLISECONDS, href);
+}

@@ -1,0 +1,17 @@
+export const wrapLongitude = (lon) => lon - 360 * Math.floor((lon + 180) / 360);
+
+/** `hemispheres` is "SN" or "WE". */
+export function angleText(degrees, hemispheres, digits = 0) {
+  const wrapped = wrapLongitude(degrees);
+  const size = Math.abs(wrapped).toFixed(digits);
+  return `${size}°${size % 180 ? hemispheres[Number(wrapped > 0)] : ""}`;
+}
+
+export const placeText = ({ lat, lon }) => `${angleText(lat, "SN", 1)} ${angleText(lon, "WE", 1)}`;
+
+// Not through Date, because a model's calendar can have a 30 February.
+export const timeText = (time) => (time ? `${time.slice(0, 16).replace("T", " ")} UTC` : "");
+
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+export const joined = (...parts) => parts.filter(Boolean).join(" · ");

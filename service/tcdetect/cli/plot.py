@@ -1,0 +1,87 @@
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, echo
+
+from tcdetect.cli.console import load_detector, note
+from tcdetect.cli.options import Accumulation, Device, Model, Units, Variable
+from tcdetect.errors import InputError
+from tcdetect.plots.choices import Choices, Kind, Layer
+
+
+def _in(panel: str, text: str, **settings: Any) -> Any:
+    return Option(help=text, rich_help_panel=panel, **settings)
+
+
+_PART, _SCENES, _CLIMATE = "Which part", "Maps and animations", "Tracks, densities and counts"
+
+
+def plot(
+    source: Annotated[Path, Argument(metavar="INPUT", help="An output folder, or a field to score.")],
+    out: Annotated[Path, Option(help="PNG, PDF or SVG; GIF or WebP for an animation.", dir_okay=False)],
+    kind: Annotated[Kind, Option(help="What to draw.")] = Choices.kind,
+    start: Annotated[str | None, _in(_PART, "2017, 2017-09 or 2017-09-05T06:00.", metavar="DATE")] = None,
+    end: Annotated[str | None, _in(_PART, "The last time, day, month or year.", metavar="DATE")] = None,
+    area: Annotated[
+        tuple[float, float, float, float] | None,
+        _in(_PART, "Edges in degrees. It may cross the date line.", metavar="S N W E"),
+    ] = None,
+    member: Annotated[str | None, _in(_PART, "By default the first for maps, and all for the rest.")] = None,
+    step: Annotated[int, _in(_SCENES, "The map's time in the period, from 0.", min=0)] = Choices.step,
+    layer: Annotated[Layer, _in(_SCENES, "The shading.")] = Choices.layer,
+    every: Annotated[int, _in(_SCENES, "Steps from one frame to the next.", min=1)] = Choices.every,
+    fps: Annotated[float, _in(_SCENES, "Frames a second.", min=0.1, max=50)] = Choices.fps,
+    cell: Annotated[
+        float, _in(_CLIMATE, "A density cell's side in degrees.", min=0.5, max=30)
+    ] = Choices.cell,
+    best_tracks: Annotated[Path | None, _in(_CLIMATE, "Observed tracks, to draw beside.")] = None,
+    best_years: Annotated[
+        tuple[int, int] | None,
+        _in(_CLIMATE, "The observed years, if not the run's own.", metavar="FIRST LAST"),
+    ] = None,
+    wind_minutes: Annotated[
+        int, _in(_CLIMATE, "What the best tracks' winds are means over.", metavar="1|10")
+    ] = Choices.wind_minutes,
+    model: Model = "ensemble",
+    device: Device = "auto",
+    variable: Variable = None,
+    units: Units = None,
+    accumulation: Accumulation = None,
+) -> None:
+    """Draw a map, an animation, tracks, their density, or counts."""
+    choices = Choices(
+        out,
+        kind,
+        start,
+        end,
+        area,
+        member,
+        step,
+        layer,
+        every,
+        fps,
+        cell,
+        best_tracks,
+        best_years,
+        wind_minutes,
+    )
+
+    from tcdetect.cli.progress import progress_bar
+    from tcdetect.fields import open_field
+    from tcdetect.fields.formats.opening import is_zarr
+    from tcdetect.plots.drawing import draw
+    from tcdetect.plots.runs import FieldRun, FolderRun, Run
+
+    run: Run
+    with ExitStack() as files:
+        if not source.is_dir() or is_zarr(source):
+            olr = open_field(source, variable=variable, units=units, accumulation=accumulation)
+            run = FieldRun(files.enter_context(olr), load_detector(model, device))
+        elif variable or units or accumulation or model != "ensemble":
+            raise InputError(f"{source} is scored already. Leave out --model and the options for reading.")
+        else:
+            run = FolderRun(source, files, note)
+        with progress_bar() as progress:
+            draw(run, choices, progress)
+    echo(f"Wrote {out}")

@@ -1,0 +1,68 @@
+"""What `tcdetect plot` can be asked for. The command line reads this, so it imports nothing heavy."""
+
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from pathlib import Path
+
+from tcdetect.errors import InputError
+
+
+class Kind(StrEnum):
+    map = "map"
+    animation = "animation"
+    tracks = "tracks"
+    density = "density"
+    genesis = "genesis"
+    counts = "counts"
+
+
+class Layer(StrEnum):
+    cyclone_probability = "cyclone_probability"
+    probability = "probability"
+
+
+SCENES = (Kind.map, Kind.animation)
+_CLIMATOLOGIES = tuple(kind for kind in Kind if kind not in SCENES)
+_ONLY_FOR = {
+    "step": (Kind.map,),
+    "layer": SCENES,
+    "every": (Kind.animation,),
+    "fps": (Kind.animation,),
+    "cell": (Kind.density, Kind.genesis),
+    **dict.fromkeys(("best_tracks", "best_years", "wind_minutes"), _CLIMATOLOGIES),
+}
+
+
+@dataclass(frozen=True)
+class Choices:
+    out: Path
+    kind: Kind = Kind.map
+    start: str | None = None
+    end: str | None = None
+    area: tuple[float, float, float, float] | None = None
+    member: str | None = None
+    step: int = 0
+    layer: Layer = Layer.cyclone_probability
+    every: int = 1
+    fps: float = 4
+    cell: float = 5
+    best_tracks: Path | None = None
+    best_years: tuple[int, int] | None = None
+    wind_minutes: int = 1
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            kinds = _ONLY_FOR.get(field.name, tuple(Kind))
+            if self.kind not in kinds and getattr(self, field.name) != field.default:
+                raise InputError(
+                    f"--{field.name.replace('_', '-')} does not apply to --kind {self.kind}. Leave it out, or "
+                    f"use --kind {' or '.join(kinds)}."
+                )
+        suffixes = (".gif", ".webp") if self.kind == Kind.animation else (".png", ".pdf", ".svg")
+        if self.out.suffix.lower() not in suffixes:
+            raise InputError(
+                f"--out is {self.out.name}; for --kind {self.kind}, give a name that ends in "
+                f"{' or '.join(suffixes)}."
+            )
+        if self.best_years and not self.best_tracks:
+            raise InputError("--best-years chooses among best tracks. Give them with --best-tracks.")

@@ -1,0 +1,123 @@
+"""From a run and a user's choices to a picture on disk."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from tcdetect.errors import InputError
+from tcdetect.plots.area import Area
+from tcdetect.plots.census import Census, detected_census, observed_census, seasons_in, shared_times
+from tcdetect.plots.choices import Choices, Kind
+from tcdetect.plots.counts import counts_figure
+from tcdetect.plots.density import density_figure
+from tcdetect.plots.period import Period
+from tcdetect.plots.runs import Run
+from tcdetect.plots.saving import MOST_FRAMES, save_animation, save_figure
+from tcdetect.plots.scene import scene_figure
+from tcdetect.plots.searched import Searched
+from tcdetect.plots.tracks import tracks_figure
+from tcdetect.storms import find_detections
+from tcdetect.tables import read_best_tracks
+
+# Enough to find what a run covers without reading decades of maps.
+_SAMPLED_STEPS = 8
+
+
+def draw(run: Run, choices: Choices, progress: Callable[[str, int, int], None]) -> None:
+    if choices.kind == Kind.animation:
+        save_animation(_frames(run, choices, progress), choices.out, choices.fps)
+    elif choices.kind == Kind.map:
+        save_figure(_map(run, choices), choices.out)
+    else:
+        save_figure(_climatology(run, choices), choices.out)
+
+
+def take_censuses(run: Run, choices: Choices) -> tuple[list[Census], Area]:
+    """The detected cyclones, then the observed ones if there are best tracks, and the area that they share."""
+    times = _times(run)[_indices(run, choices)]
+    member, chosen_area = _member(run, choices), _area(choices)
+    best = read_best_tracks(choices.best_tracks) if choices.best_tracks else None
+    if best is not None and not choices.best_years:
+        times = shared_times(times, best)
+    observed_times = (
+        seasons_in(choices.best_years, times, best) if best is not None and choices.best_years else times
+    )
+
+    sampled = np.unique(np.linspace(0, run.step_count - 1, _SAMPLED_STEPS, dtype=int))
+    maps = run.maps()["probability"].isel(time=sampled)
+    searched = Searched(maps.notnull().any(set(maps.dims) - {"lat", "lon"}))
+    area = chosen_area or searched.area
+    area.require_overlap(searched.area)
+    tracks, members = run.tracks(), max(len(run.members), 1)
+    if choices.member is not None:
+        tracks, members = tracks[tracks["member"].astype(str) == str(run.members[member])], 1
+    censuses = [detected_census(tracks, times, area, members)]
+    if best is not None:
+        censuses.append(observed_census(best, observed_times, area, searched, choices.wind_minutes))
+    return censuses, area
+
+
+def _climatology(run: Run, choices: Choices) -> Figure:
+    censuses, area = take_censuses(run, choices)
+    if choices.kind == Kind.tracks:
+        return tracks_figure(censuses, area)
+    if choices.kind == Kind.counts:
+        return counts_figure(censuses)
+    return density_figure(censuses, area, choices.cell, genesis=choices.kind == Kind.genesis)
+
+
+def _map(run: Run, choices: Choices) -> Figure:
+    indices = _indices(run, choices)
+    if choices.step >= len(indices):
+        raise InputError(f"There is no step {choices.step}; expected --step from 0 to {len(indices) - 1}.")
+    return next(_scenes(run, indices[[choices.step]], choices))
+
+
+def _frames(run: Run, choices: Choices, progress: Callable[[str, int, int], None]) -> Iterator[Figure]:
+    indices = _indices(run, choices)[:: choices.every]
+    if len(indices) > MOST_FRAMES:
+        raise InputError(
+            f"The animation would have {len(indices):,} frames; the limit is {MOST_FRAMES}. Choose a period "
+            "with --start and --end, or skip steps with --every."
+        )
+    for done, figure in enumerate(_scenes(run, indices, choices)):
+        progress("Drawing", done, len(indices))
+        yield figure
+
+
+def _scenes(run: Run, indices: np.ndarray, choices: Choices) -> Iterator[Figure]:
+    area = _area(choices)
+    for maps, pixels in run.steps(indices, _member(run, choices)):
+        remark = "OLR not available" if pixels is None else ""
+        yield scene_figure(
+            maps, find_detections(maps), pixels, layer=choices.layer.value, area=area, remark=remark
+        )
+
+
+def _indices(run: Run, choices: Choices) -> np.ndarray:
+    if choices.start or choices.end:
+        return Period.parse(choices.start, choices.end).pick(_times(run))
+    return np.arange(run.step_count)
+
+
+def _times(run: Run) -> np.ndarray:
+    if run.times is None:
+        raise InputError("The input has no times, and so no periods or tracks. Draw its maps, with --step.")
+    return run.times
+
+
+def _member(run: Run, choices: Choices) -> int:
+    names = list(map(str, run.members))
+    if choices.member is None:
+        return 0
+    if choices.member not in names:
+        remedy = (
+            f"expected one of {', '.join(names)}" if names else "the input is no ensemble, so leave it out"
+        )
+        raise InputError(f"--member is {choices.member}; {remedy}.")
+    return names.index(choices.member)
+
+
+def _area(choices: Choices) -> Area | None:
+    return Area.parse(*choices.area) if choices.area else None
