@@ -3,8 +3,9 @@
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from tcdetect.plots.sheet import MUTED, RULE, Sheet, counted, name_panel
+from tcdetect.plots.sheet import MUTED, RULE, Sheet, name_panel
 from tcdetect.skill.curves import Ranking, precision_recall, reliability
+from tcdetect.wording import counted
 
 _LOOKS = {
     "cyclone_probability": ("Cyclone probability", "#7238f5"),
