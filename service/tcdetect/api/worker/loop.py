@@ -18,8 +18,8 @@ from tcdetect.api.schemas import DetectQuery
 from tcdetect.api.settings import MEGABYTE, Limits
 from tcdetect.api.worker.classifying import classify
 from tcdetect.api.worker.detecting import detect
-from tcdetect.api.worker.outside_links import refuse_outside_links
 from tcdetect.api.worker.remote import RemoteDetector
+from tcdetect.api.worker.screening import screen_hdf5
 from tcdetect.errors import InputError, TooLargeError
 
 _LONGEST_DETAIL = 2_000
@@ -41,7 +41,7 @@ def take_jobs(pipe: Connection, limits: Limits) -> None:
 
 def _outcome(job: Job, detector: RemoteDetector, limits: Limits) -> Answer | RequestError | Bug:
     try:
-        refuse_outside_links(job.upload.path)
+        screen_hdf5(job.upload.path, limits)
         if isinstance(job.query, DetectQuery):
             return detect(job.upload, job.query, detector, limits)
         return classify(job.upload, job.query, detector, limits)
@@ -68,7 +68,7 @@ def _limit_resources(limits: Limits) -> None:
     # A crash must not leave a client's data on the disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":
-        # Sizes are checked before reading, but a compressed chunk or attribute can still inflate.
+        # Sizes are checked before reading, but compressed data can inflate beyond what it declares.
         allowed = psutil.Process().memory_info().data + limits.worker_memory_mb * MEGABYTE
         with suppress(ValueError):  # the operator's own limit is lower
             resource.setrlimit(resource.RLIMIT_DATA, (allowed, allowed))
