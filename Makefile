@@ -3,6 +3,8 @@ BIN := .venv/bin
 # `make serve EXTRAS=cuda` adds the CUDA libraries.
 EXTRAS ?=
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Where .ci/install-tools puts the programs that the tests drive.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: install install-dev serve test lint
 
