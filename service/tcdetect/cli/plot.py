@@ -21,7 +21,9 @@ def plot(
     source: Annotated[Path, Argument(metavar="INPUT", help="An output folder, or a field to score.")],
     out: Annotated[Path, Option(help="PNG, PDF or SVG; GIF or WebP for an animation.", dir_okay=False)],
     kind: Annotated[Kind, Option(help="What to draw.")] = Choices.kind,
-    start: Annotated[str | None, _in(_PART, "2017, 2017-09 or 2017-09-05T06:00.", metavar="DATE")] = None,
+    start: Annotated[
+        str | None, _in(_PART, "Such as 2017, 2017-09 or 2017-09-05T06:00.", metavar="DATE")
+    ] = None,
     end: Annotated[str | None, _in(_PART, "The last time, day, month or year.", metavar="DATE")] = None,
     area: Annotated[
         tuple[float, float, float, float] | None,

@@ -37,8 +37,8 @@ class Area(NamedTuple):
         width = (east - west) % 360 or abs(east - west)
         if not (-90 <= south <= north - 1 <= 89 and 1 <= width <= 360):
             raise InputError(
-                f"--area is {south:g} {north:g} {west:g} {east:g}; expected south, north, west and east edges "
-                "at least 1° apart, such as 0 40 100 180."
+                f"--area is {south:g} {north:g} {west:g} {east:g}; expected south, north, west and east "
+                "edges at least 1° apart, such as 0 40 100 180."
             )
         west = float(wrap_longitude(west))
         return cls(south, north, west, west + width)

@@ -26,9 +26,8 @@ def map_sheet(title: str, subtitle: str, area: Area, panels: int = 1) -> Sheet:
     tick = next((degrees for degrees in _TICK_DEGREES if degrees * inches_per_degree >= _TICK_INCHES), 60)
     for axes in sheet.panels:
         axes.set(xlim=(area.west, area.east), ylim=(area.south, area.north))
-        for axis, hemispheres in ((axes.xaxis, "WE"), (axes.yaxis, "SN")):
-            axis.set_major_locator(MultipleLocator(tick))
-            axis.set_major_formatter(lambda degrees, _, sides=hemispheres: angle_text(degrees, sides))
+        axes.xaxis.set(major_locator=MultipleLocator(tick), major_formatter=lambda x, _: angle_text(x, "WE"))
+        axes.yaxis.set(major_locator=MultipleLocator(tick), major_formatter=lambda y, _: angle_text(y, "SN"))
         axes.grid(color="#8895a8", alpha=0.25, linewidth=0.5)
     return sheet
 
@@ -47,4 +46,4 @@ def draw_land(axes: Axes, area: Area) -> None:
     """Pale land under the data, and its outline above."""
     land = Path.make_compound_path(*(Path(ring, closed=True) for ring in coastlines(area)))
     axes.add_artist(PathPatch(land, facecolor="#eceae4", linewidth=0, zorder=0))
-    draw_coasts(axes, area, "#9aa1ab")
+    draw_coasts(axes, area, "#7d8591")

@@ -70,8 +70,8 @@ def shared_times(times: np.ndarray, best: pd.DataFrame) -> np.ndarray:
     shared = times[Period(first, last).holds(times // YEAR)]
     if not len(shared):
         raise InputError(
-            f"The run covers {span_text(times)} and the best tracks {first} to {last}, so they share no year. "
-            "To compare climates, choose the observed years with --best-years FIRST LAST."
+            f"The run covers {span_text(times)} and the best tracks {first} to {last}, so they share no "
+            "year. To compare climates, choose the observed years with --best-years FIRST LAST."
         )
     return shared
 
@@ -81,8 +81,8 @@ def seasons_in(years: tuple[int, int], times: np.ndarray, best: pd.DataFrame) ->
     first, last = best["time"].min().year, best["time"].max().year
     if not first <= years[0] <= years[1] <= last:
         raise InputError(
-            f"--best-years is {years[0]} {years[1]}; expected a first and a last year from {first} to {last}, "
-            "which the best tracks cover."
+            f"--best-years is {years[0]} {years[1]}; expected a first and a last year from {first} to "
+            f"{last}, which the best tracks cover."
         )
     days = np.unique(times % YEAR // DAY) * DAY
     return (np.arange(years[0], years[1] + 1)[:, None, None] * YEAR + days[:, None] + [0, 2359]).ravel()
@@ -96,9 +96,9 @@ def observed_census(
     grade = grade_of(ten_minute_wind(fixes["wind"], wind_minutes)).clip(min=1) * fixes["is_cyclone"]
     points = fixes.assign(stamp=stamps(fixes["time"]), grade=grade)[_COLUMNS]
     in_time = Period(times.min(), times.max()).holds(points["stamp"])
-    in_time &= np.isin(_days(points["stamp"].to_numpy()), _days(times))
+    on_scored_days = np.isin(_days(points["stamp"].to_numpy()), _days(times))
     place = points["lat"], points["lon"]
-    points = points[in_time & area.contains(*place) & searched.contains(*place)]
+    points = points[in_time & on_scored_days & area.contains(*place) & searched.contains(*place)]
     points = points[points.groupby("track_id")["grade"].transform("max") > 0]
     return Census("Best tracks", points.sort_values(_COLUMNS[:2]), times)
 

@@ -55,8 +55,8 @@ class Choices:
             kinds = _ONLY_FOR.get(field.name, tuple(Kind))
             if self.kind not in kinds and getattr(self, field.name) != field.default:
                 raise InputError(
-                    f"--{field.name.replace('_', '-')} does not apply to --kind {self.kind}. Leave it out, or "
-                    f"use --kind {' or '.join(kinds)}."
+                    f"--{field.name.replace('_', '-')} does not apply to --kind {self.kind}. Leave it out, "
+                    f"or use --kind {' or '.join(kinds)}."
                 )
         suffixes = (".gif", ".webp") if self.kind == Kind.animation else (".png", ".pdf", ".svg")
         if self.out.suffix.lower() not in suffixes:
@@ -64,5 +64,7 @@ class Choices:
                 f"--out is {self.out.name}; for --kind {self.kind}, give a name that ends in "
                 f"{' or '.join(suffixes)}."
             )
+        if self.wind_minutes not in (1, 10):
+            raise InputError(f"--wind-minutes is {self.wind_minutes}; expected 1 or 10.")
         if self.best_years and not self.best_tracks:
             raise InputError("--best-years chooses among best tracks. Give them with --best-tracks.")

@@ -71,7 +71,9 @@ def _draw_bars(axes: Axes, table: pd.DataFrame) -> None:
     # A lone bar would fill the panel.
     margin = max(0.6, 2 - len(table) / 2)
     axes.set(
-        xlim=(-margin, len(table) - 1 + margin), ylim=(0, 1.08 * table.max(axis=None) or 1), axisbelow=True
+        xlim=(-margin, len(table) - 1 + margin),
+        ylim=(0, 1.08 * np.nanmax(table.to_numpy()) or 1),
+        axisbelow=True,
     )
     axes.grid(axis="y", color=RULE, linewidth=0.6)
     axes.spines[["top", "right"]].set_visible(False)

@@ -34,7 +34,7 @@ def draw(run: Run, choices: Choices, progress: Callable[[str, int, int], None]) 
 
 
 def take_censuses(run: Run, choices: Choices) -> tuple[list[Census], Area]:
-    """The detected cyclones, then the observed ones if there are best tracks, and the area that they share."""
+    """The detected cyclones, then any observed ones, and the area that they share."""
     times = _times(run)[_indices(run, choices)]
     member, chosen_area = _member(run, choices), _area(choices)
     best = read_best_tracks(choices.best_tracks) if choices.best_tracks else None

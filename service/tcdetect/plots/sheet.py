@@ -12,8 +12,8 @@ INK, MUTED, RULE = "#172033", "#5b6679", "#d3d9e2"
 DPI = 125
 
 # In inches. A fixed layout draws twice as fast as a solved one, and holds still in an animation.
-_LEFT, _RIGHT, _TOP, _BOTTOM, _BETWEEN = 0.75, 0.35, 0.95, 1.05, 0.7
-_NARROWEST = 10.5
+_LEFT, _RIGHT, _TOP, _BOTTOM, _BETWEEN = 0.75, 0.35, 0.95, 1.05, 0.85
+_NARROWEST = 11.4
 _SCALE_WIDTH, _SCALE_GAP = 1.9, 0.4
 
 

@@ -49,7 +49,7 @@ def tracks_figure(censuses: list[Census], area: Area) -> Figure:
 
 
 def track_segments(points: pd.DataFrame, area: Area) -> tuple[np.ndarray, np.ndarray]:
-    """(segment, end, lon and lat), and each segment's grade. One that crosses the seam shows on both sides."""
+    """(segment, end, lon and lat), and each segment's grade. One across the seam shows on both sides."""
     places = np.column_stack([area.unwrap(points["lon"]), points["lat"]])
     tracks, grades = points["track_id"].to_numpy(), points["grade"].to_numpy()
     starts = np.flatnonzero(tracks[:-1] == tracks[1:])

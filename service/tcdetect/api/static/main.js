@@ -58,6 +58,7 @@ function showProblem(title, problem) {
   byId("retry").hidden = !problem.passing;
   if (/variable|units|accumulation/.test(problem.message)) showOptions(true);
   showNotice("problem");
+  byId("problem").scrollIntoView({ block: "nearest" });
 }
 
 function askForKey() {

@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from tcdetect import InputError
+from tcdetect.lattice import Region
+from tcdetect.plots.area import Area
+from tcdetect.plots.census import count_unit, detected_census, observed_census, seasons_in, shared_times
+from tcdetect.plots.counts import count_tables
+from tcdetect.plots.density import cell_edges, density
+from tcdetect.plots.period import Period, span_text, stamps
+from tcdetect.plots.searched import Searched
+from tcdetect.plots.tracks import track_segments
+
+GLOBE = Area(-50, 50, -180, 180)
+
+
+def days(start, end, calendar="standard"):
+    return xr.date_range(start, end, calendar=calendar, use_cftime=calendar != "standard")
+
+
+def track(name, start, lons, lat=15.0, calendar="standard", **columns):
+    times = xr.date_range(start, periods=len(lons), calendar=calendar, use_cftime=calendar != "standard")
+    defaults = {"stage": "cyclone", "grade": 1, "wind": 50.0, "status": "TS"}
+    return pd.DataFrame({"track_id": name, "time": times, "lat": lat, "lon": lons, **defaults, **columns})
+
+
+def table(*tracks):
+    return pd.concat(tracks, ignore_index=True)
+
+
+def searched(*edges):
+    region = Region.inside(*edges)
+    return Searched(xr.DataArray(True, coords={"lat": region.lat, "lon": region.lon}, dims=["lat", "lon"]))
+
+
+def test_a_cyclone_counts_where_and_when_it_first_is_one_with_its_peak_grade():
+    stages = ["precursor", "cyclone", "cyclone"]
+    tracks = table(
+        track(1, "2001-08-31", [-179.0, 179.0, 177.0], stage=stages, grade=[3, 1, 2]),
+        track(2, "2001-08-01", [-50.0, -52.0], stage="precursor"),
+    )
+    tables = count_tables([detected_census(tracks, stamps(days("2001-08-01", "2001-09-30")), GLOBE)])
+    found = {by: counts["Detected"][counts["Detected"] > 0].to_dict() for by, counts in tables.items()}
+    assert found == {
+        "basin": {"Western\nPacific": 1},
+        "month": {"Sep": 1},
+        "year": {2001: 1},
+        "peak grade": {"64–84 kt": 1},
+    }
+    assert tables["month"]["Detected"].dropna().to_dict() == {"Aug": 0, "Sep": 1}
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day"])
+def test_rates_are_per_year_and_member(calendar):
+    tracks = table(*(track(name, "2004-02-27", [130.0, 131.0], calendar=calendar) for name in range(12)))
+    census = detected_census(tracks, stamps(days("2003-01-01", "2005-12-30", calendar)), GLOBE, members=2)
+    tables = count_tables([census])
+    assert count_unit([census]) == "Cyclones a year per member"
+    assert [counts["Detected"].sum() for counts in tables.values()] == [2, 2, 6, 2]
+
+
+def test_best_tracks_are_cut_to_the_scored_days_and_area():
+    summers = stamps(days("2001-07-01", "2001-09-30").append(days("2002-07-01", "2002-09-30")))
+    best = table(
+        track("kept", "2002-08-01", [179.0, -179.0], wind=[40.0, 66.0]),
+        track("winter", "2002-01-01", [150.0, 151.0]),
+        track("before", "2000-08-01", [150.0, 151.0]),
+        track("atlantic", "2001-08-01", [-50.0, -51.0]),
+        track("weak", "2001-08-01", [150.0, 151.0], wind=30.0),
+        track("extratropical", "2001-08-01", [150.0, 151.0], status="EX"),
+    )
+    pacific = searched(0, 40, 120, 200)
+    by_minutes = {minutes: observed_census(best, summers, GLOBE, pacific, minutes) for minutes in (1, 10)}
+    assert by_minutes[1].cyclones["grade"].to_dict() == {"kept": 1}
+    assert by_minutes[10].cyclones["grade"].to_dict() == {"kept": 2}
+    assert by_minutes[1].years() == 2
+    assert pacific.area == pytest.approx((0, 40, 120, 200), abs=1.2)
+
+
+def test_a_run_is_cut_to_the_observed_years_or_compared_with_chosen_ones():
+    best = table(track("a", "1999-07-31", [150.0]), track("b", "2000-01-05", [150.0]))
+    assert (
+        span_text(shared_times(stamps(days("2000-12-01", "2001-02-01")), best)) == "2000-12-01 to 2000-12-31"
+    )
+
+    july = stamps(days("0005-07-01", "0005-07-30", "360_day"))
+    with pytest.raises(InputError, match=r"0005-07-01 to 0005-07-30 .* --best-years"):
+        shared_times(july, best)
+    with pytest.raises(InputError, match="from 1999 to 2000"):
+        seasons_in((1990, 2000), july, best)
+    observed = observed_census(best, seasons_in((1999, 2000), july, best), GLOBE, searched(*GLOBE), 1)
+    assert (list(observed.cyclones.index), observed.years()) == (["a"], 2)
+
+
+def test_a_cyclone_counts_once_in_each_cell():
+    area = Area.parse(10, 20, 170, -170)
+    tracks = table(track(1, "2001-08-01", [176.0, 177.0, 179.0, -179.0]), track(2, "2001-08-01", [-178.0]))
+    census = detected_census(tracks, stamps(days("2001-08-01", "2001-08-09")), area)
+    edges = cell_edges(area, 5)
+    assert density(census, area, edges, genesis=False).tolist() == [[0, 0, 0, 0], [0, 1, 2, 0]]
+    assert density(census, area, edges, genesis=True).tolist() == [[0, 0, 0, 0], [0, 1, 1, 0]]
+
+
+def test_a_track_leaves_one_side_of_the_globe_and_enters_the_other():
+    segments, _ = track_segments(
+        table(track(1, "2001-08-01", [179.0, -178.0]), track(2, "2001", [0.0])), GLOBE
+    )
+    assert segments[..., 0].tolist() == [[179, 182], [-181, -178]]
+
+
+def test_a_period_takes_in_all_of_its_last_month():
+    times = stamps(
+        pd.to_datetime(["2017-08-31 23:00", "2017-09-01 00:00", "2017-09-30 18:00", "2017-10-01 00:00"])
+    )
+    assert np.array_equal(Period.parse("2017-09", "2017-09").pick(times), [1, 2])
+    assert np.array_equal(Period.parse("2017-09-30T18:00:00", None).pick(times), [2, 3])
