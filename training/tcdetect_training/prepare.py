@@ -117,4 +117,4 @@ def _from_fields(path: Path, tracks: BestTracks) -> Samples:
 
 def _clear_of(positions: pd.DataFrame, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     distances = distance_km(lat[:, None, None], lon[:, None], positions["lat"], positions["lon"])
-    return (distances >= CLEAR_OF_TRACKS_KM).all(axis=-1)
+    return distances.min(axis=-1, initial=np.inf) >= CLEAR_OF_TRACKS_KM

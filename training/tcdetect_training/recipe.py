@@ -12,11 +12,11 @@ class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     seed: int = 0
-    hard_negative_ratios: tuple[float, ...] = Field((0.05, 0.2, 0.35, 0.5, 0.65), min_length=1)
+    hard_negative_ratios: tuple[float, ...] = Field(default=(0.05, 0.2, 0.35, 0.5, 0.65), min_length=1)
     widths: tuple[int, int, int, int] = (16, 32, 64, 96)
 
     steps: PositiveInt = 20_000
-    batch_size: int = Field(64, ge=2, multiple_of=2)
+    batch_size: int = Field(default=64, ge=2, multiple_of=2)
     learning_rate: float = 8e-3
     weight_decay: float = 0.06
     bfloat16: bool = True

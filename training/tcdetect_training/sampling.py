@@ -62,7 +62,7 @@ class Sampler:
             image, *place = np.unravel_index(window, file.negatives.shape)
             y, x = np.array(place) * STRIDE + (WINDOW - 1) / 2
             windows[slot] = self._window(file.images[image], y, x, self._shift(room=0))
-        return Batch(windows, np.repeat(np.float32([1, 0]), half), wind, offset, negatives)
+        return Batch(windows, np.repeat([1, 0], half).astype(np.float32), wind, offset, negatives)
 
     def learn(self, batch: Batch, probability: np.ndarray) -> None:
         """Misclassified negatives become more likely, the more so the worse their batch did."""

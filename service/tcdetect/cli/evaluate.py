@@ -8,6 +8,7 @@ import typer
 from tcdetect.cli.console import note, print_figures
 from tcdetect.cli.options import Accumulation, Device, Json, Model, Units, Variable
 from tcdetect.cli.truth import Labels, Scored, Tracks, open_case
+from tcdetect.plots.choices import check_suffix
 
 
 def evaluate(
@@ -24,13 +25,13 @@ def evaluate(
 ) -> None:
     """Measure skill against best tracks or labels, with 95% intervals."""
     if plot:
-        from tcdetect.plots.saving import STILL_SUFFIXES, check_suffix, save_figure
-        from tcdetect.plots.skill import skill_figure
-
-        check_suffix(plot, STILL_SUFFIXES)
+        check_suffix(plot)
     reading = {"variable": variable, "units": units, "accumulation": accumulation}
     with open_case(path, tracks, labels, model, device, **reading) as case:
         print_figures(case.figures(), as_json)
         if plot:
+            from tcdetect.plots.saving import save_figure
+            from tcdetect.plots.skill import skill_figure
+
             save_figure(skill_figure(case.rankings(), path.resolve().name), plot)
             note(f"Wrote {plot}")

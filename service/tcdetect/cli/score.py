@@ -5,7 +5,8 @@ from typer import Argument, Exit, Option, echo
 
 from tcdetect.cli.console import note
 from tcdetect.cli.options import Accumulation, Device, Model, Units, Variable
-from tcdetect.cli.track import KeepPrecursors, counted, describe_tracks
+from tcdetect.cli.track import KeepPrecursors, describe_tracks
+from tcdetect.wording import counted
 
 
 def score(

@@ -52,7 +52,7 @@ def synthetic_field(
     texture = 0.8 * noise(0.35) + 0.6 * noise(0.1)
     background = 0.04 + 0.02 * texture + 0.14 * np.maximum(noise(1.2) + 0.6 * texture - 0.8, 0)
     olr = np.empty((steps, len(lat), len(lon)), dtype=np.float32)
-    for step, hour in enumerate(hours):
+    for step, hour in enumerate(hours.tolist()):
         cloud = background
         for storm in storms:
             cloud = np.maximum(cloud, _spiral(storm, hour, lat, lon, texture))
@@ -83,7 +83,7 @@ def _spiral(
     y = ((lat[:, None] - centre_lat) * np.copysign(1, centre_lat)).astype(np.float32)
     x = wrap_longitude(lon - centre_lon).astype(np.float32)
     radius = np.hypot(y, x) + np.float32(1e-3)
-    arms = 0.5 + 0.5 * np.cos(2 * np.arctan2(y, x) + 6 * np.log(radius) - float(hour) / 4)
+    arms = 0.5 + 0.5 * np.cos(2 * np.arctan2(y, x) + 6 * np.log(radius) - hour / 4)
     bands = (0.3 + 0.6 * arms + 0.11 * texture) * np.exp(-((radius / 4.6) ** 4))
     overcast = (0.98 + 0.015 * texture) * np.exp(-((radius / 2.1) ** 4))
     cloud = np.maximum(overcast, bands) + 0.3 * np.minimum(overcast, bands) * (1 - overcast)

@@ -33,6 +33,12 @@ _ONLY_FOR = {
 }
 
 
+def check_suffix(out: Path, kind: Kind = Kind.map) -> None:
+    suffixes = (".gif", ".webp") if kind == Kind.animation else (".png", ".pdf", ".svg")
+    if out.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot draw this as {out.name}; give a name that ends in {' or '.join(suffixes)}.")
+
+
 @dataclass(frozen=True)
 class Choices:
     out: Path
@@ -58,12 +64,7 @@ class Choices:
                     f"--{field.name.replace('_', '-')} does not apply to --kind {self.kind}. Leave it out, "
                     f"or use --kind {' or '.join(kinds)}."
                 )
-        suffixes = (".gif", ".webp") if self.kind == Kind.animation else (".png", ".pdf", ".svg")
-        if self.out.suffix.lower() not in suffixes:
-            raise InputError(
-                f"--out is {self.out.name}; for --kind {self.kind}, give a name that ends in "
-                f"{' or '.join(suffixes)}."
-            )
+        check_suffix(self.out, self.kind)
         if self.wind_minutes not in (1, 10):
             raise InputError(f"--wind-minutes is {self.wind_minutes}; expected 1 or 10.")
         if self.best_years and not self.best_tracks:

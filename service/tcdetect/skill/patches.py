@@ -28,7 +28,7 @@ def reweighted_precision(recall: float, false_positive_rate: float) -> float:
 
 def precision_at_recall(positives: np.ndarray, negatives: np.ndarray, recall: float = RECALL) -> float:
     threshold = threshold_for_recall(positives, recall)
-    return reweighted_precision(np.mean(positives >= threshold), np.mean(negatives >= threshold))
+    return reweighted_precision(*(float(np.mean(scores >= threshold)) for scores in (positives, negatives)))
 
 
 def patch_skill(classified: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Any]:

@@ -1,0 +1,107 @@
+"""The `tcdetect` command, as a user runs it."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from tcdetect import find_detections, open_field
+from tcdetect.cli import main
+from tcdetect.fields.synthetic import synthetic_field
+
+
+@pytest.fixture
+def tcdetect(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tcdetect", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_help_loads_no_numerical_library():
+    code = "import sys, tcdetect.cli; print({'numpy', 'pandas', 'onnxruntime', 'fastapi'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_score_gives_pythons_numbers(tcdetect, detector, demo_file):
+    status, out, _ = tcdetect("score", demo_file, "--out", "out", "--device", "cpu")
+    assert (status, "on cpu" in out) == (0, True)
+    with open_field(demo_file) as field:
+        maps = detector.detect(field)
+    xr.testing.assert_allclose(xr.load_dataset("out/maps/synthetic.nc"), maps, atol=1e-6)
+    table = pd.read_csv("out/detections.csv", parse_dates=["time"])
+    pd.testing.assert_frame_equal(table, find_detections(maps), check_dtype=False)
+
+
+def rewritten(change):
+    return lambda path, good: change(xr.load_dataset(good)).to_netcdf(path)
+
+
+BAD_FILES = {
+    "is empty": lambda path, good: path.touch(),
+    "truncated": lambda path, good: path.write_bytes(good.read_bytes()[:50_000]),
+    "expected NetCDF": lambda path, good: path.write_text("time,lat,lon\n"),
+    "No OLR": rewritten(lambda data: data.drop_attrs().rename(olr="rain")),
+    "implausible": rewritten(lambda data: data.assign(olr=data["olr"].copy(data=data["olr"].values * 40))),
+}
+
+
+@pytest.mark.parametrize("command", ["score", "classify"])
+@pytest.mark.parametrize("cause", BAD_FILES)
+def test_a_bad_file_gets_one_message_and_leaves_nothing(tcdetect, demo_file, tmp_path, command, cause):
+    BAD_FILES[cause](tmp_path / "bad.nc", demo_file)
+    status, _, error = tcdetect(command, "bad.nc", "--out", "out")
+    assert (status, error.count("Error")) == (2, 1)
+    assert cause in error or (command, cause) == ("classify", "implausible")
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.nc"]
+
+
+def test_a_bad_last_step_leaves_nothing(tcdetect, tmp_path):
+    field = synthetic_field(steps=3)
+    field[-1] *= 40
+    field.to_netcdf("late.nc")
+    status, _, error = tcdetect("score", "late.nc", "--out", "out")
+    assert (status, "implausible" in error) == (2, True)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"), [("--model=damaged", "checksum"), ("--device=cuda:99", "CUDA was asked for")]
+)
+def test_a_damaged_bundle_or_a_missing_gpu_leaves_nothing(
+    tcdetect, detector, demo_file, tmp_path, option, cause
+):
+    detector.bundle.save(tmp_path / "damaged")
+    (tmp_path / "damaged" / "model.onnx").write_bytes(detector.bundle.graph[:-1])
+    status, _, error = tcdetect("score", demo_file, "--out", "out", option)
+    assert (status, cause in error) == (2, True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_classify_keeps_names_as_text(tcdetect):
+    olr = (("patch", "y", "x"), np.full((2, 64, 64), 280.0), {"units": "W m-2"})
+    xr.Dataset({"olr": olr}, {"patch": ["=1+1", "plain"]}).to_netcdf("patches.nc")
+    assert tcdetect("classify", "patches.nc", "--out", "patches.csv")[0] == 0
+    table = pd.read_csv("patches.csv")
+    assert table[["patch", "detected"]].values.tolist() == [["'=1+1", 0], ["plain", 0]]
+
+
+def test_calibrate_never_replaces_a_bundle(tcdetect, detector, demo_file, tmp_path):
+    detector.bundle.save(tmp_path / "mine")
+    status, _, error = tcdetect("calibrate", demo_file, "--out", "mine")
+    assert (status, "is not empty" in error) == (2, True)
+
+
+def test_scoring_never_imports_torch(demo_file, tmp_path):
+    shutil.copy(demo_file, tmp_path / "field.nc")
+    code = "import sys, tcdetect.batch as b; b.score('field.nc', 'out'); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "False"
