@@ -114,6 +114,8 @@ def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
     if "time" in maps.coords:
         # CF 1.8 has no 64-bit integers, which xarray would choose.
         maps["time"].encoding["dtype"] = "float64"
+    if "member" in maps.coords:
+        _encode_members(maps.variables["member"])
     source = f"tcdetect {version('tcdetect')}"
     return maps.assign_attrs(
         Conventions="CF-1.8",
@@ -127,6 +129,18 @@ def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
         threshold_probability=manifest.thresholds.probability,
         threshold_cyclone_probability=manifest.thresholds.cyclone_probability,
         **layout.attrs,
+    )
+
+
+def _encode_members(member: xr.Variable) -> None:
+    if member.dtype.kind not in "iuf":
+        # CDO cannot read an axis of strings, but can one of characters.
+        member.encoding["dtype"] = "S1"
+        del member.attrs["standard_name"]
+        return
+    member.attrs["units"] = "1"
+    member.encoding["dtype"] = (
+        "int32" if (member.values.astype(np.int32) == member.values).all() else "float64"
     )
 
 
