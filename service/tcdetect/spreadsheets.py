@@ -8,6 +8,7 @@ import pandas as pd
 from tcdetect.files import atomic_path
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_ROWS_AT_ONCE = 20_000
 
 
 def as_text_times(table: pd.DataFrame) -> pd.DataFrame:
@@ -20,16 +21,17 @@ def as_text_times(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(time=pd.Series(texts.to_numpy()[codes], index=table.index, dtype=object))
 
 
-def csv_text(table: pd.DataFrame) -> str:
+def csv_text(table: pd.DataFrame, header: bool = True) -> str:
     table = as_text_times(table)
     # Names of patches and members come from users' files.
     names = {column: table[column].map(_defused) for column in ("patch", "member") if column in table}
-    return table.assign(**names).to_csv(index=False, lineterminator="\n")
+    return table.assign(**names).to_csv(index=False, header=header, lineterminator="\n")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(csv_text(table), encoding="utf-8")
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        for start in range(0, len(table) or 1, _ROWS_AT_ONCE):
+            file.write(csv_text(table.iloc[start : start + _ROWS_AT_ONCE], header=not start))
 
 
 def _defused(cell: Any) -> Any:

@@ -1,5 +1,6 @@
 """Tasks on Dask distributed: a cluster started here, or one that is already running."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -68,6 +69,7 @@ class Cluster:
                 silence_logs=logging.CRITICAL,
             )
             client = owned.enter_context(Client(owned.enter_context(cluster), set_as_default=False))
+            client.run(_settle_in)
             placement = _Placement(device, max(1, CPU_COUNT // workers), tuple(gpus_for(device)))
             return cls(client, bundle, placement, owned.pop_all())
 
@@ -87,12 +89,14 @@ class Cluster:
                 ) from error
         return cls(scheduler, bundle, _Placement(device), owned)
 
-    def load_model(self) -> str:
-        device = _outcome(self._submit(_load_model, self._bundle, self._placement))
-        if isinstance(device, InputError):
+    def load_model(self) -> None:
+        if _outcome(self._submit(_load_model, self._bundle, self._placement)):
             raise TcdetectError("Workers died as they loaded the model. Give each at least 1.5 GB of memory.")
-        workers = len(self._client.nthreads())
-        return f"{device}, {workers} Dask worker{'s' * (workers != 1)}"
+
+    def devices(self) -> str:
+        loaded = self._client.run(_loaded_devices, on_error="ignore").values()
+        devices = " and ".join(sorted(set().union(*loaded))) or "workers that have since left"
+        return f"{devices}, {len(loaded)} Dask worker{'s' * (len(loaded) != 1)}"
 
     def survey(self, sources: list[Source]) -> Iterator[Survey | InputError]:
         return map(_outcome, [self._submit(tasks.survey, source, self._limits) for source in sources])
@@ -105,14 +109,14 @@ class Cluster:
         work: dict[Future, Block | Part] = {}
 
         def top_up() -> None:
-            wanted = 4 * max(2, sum(self._client.nthreads().values()))
-            while len(work) < 2 * wanted and (following := next(waiting, None)):
+            wanted = 8 * max(2, sum(self._client.nthreads().values()))
+            while len(work) < wanted and (following := next(waiting, None)):
                 order, part = following
-                blocks = {
+                submitted: dict[Future, Block | Part] = {
                     self._submit(_score_block, block, self._bundle, self._placement, priority=-order): block
                     for block in part.blocks
                 }
-                submitted = {**blocks, self._submit(tasks.write_part, part, *blocks, priority=1): part}
+                submitted[self._submit(tasks.write_part, part, *submitted, priority=1)] = part
                 work.update(submitted)
                 running.update(submitted)
 
@@ -152,6 +156,11 @@ def _outcome(future: Future) -> Any:
         raise TcdetectError("The Dask scheduler went away. Run the same command again to resume.") from error
 
 
+def _settle_in() -> None:
+    """All workers import this module at once, and the collector then skips all that the imports made."""
+    gc.freeze()
+
+
 def _detector(bundle: Bundle, placement: _Placement) -> Detector:
     """This worker's one model."""
     device = placement.device
@@ -165,8 +174,12 @@ def _detector(bundle: Bundle, placement: _Placement) -> Detector:
         return _loaded[key]
 
 
-def _load_model(bundle: Bundle, placement: _Placement) -> str:
-    return device_of(_detector(bundle, placement))
+def _load_model(bundle: Bundle, placement: _Placement) -> None:
+    _detector(bundle, placement)
+
+
+def _loaded_devices() -> list[str]:
+    return [device_of(detector) for detector in list(_loaded.values())]
 
 
 def _score_block(block: Block, bundle: Bundle, placement: _Placement) -> xr.Dataset:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,7 @@ class OutputFolder:
             maps = maps.assign_coords(time=entry.seconds) if entry.seconds else maps
             ensembles.setdefault(tuple(entry.members or ()), []).append(maps)
         series = [join_maps(same_members, "time") for same_members in ensembles.values()]
-        maps = series[0] if len(series) == 1 else xr.merge(series, join="outer", compat="no_conflicts")
+        maps = reduce(xr.Dataset.combine_first, series).assign_attrs(files[0].attrs)
         if "time" in maps.coords:
             maps = maps if maps.indexes["time"].is_monotonic_increasing else maps.sortby("time")
             times = from_seconds(maps["time"], self.calendar)

@@ -34,6 +34,8 @@ class Run:
             try:
                 source = Source(path, signature(path), reading)
             except InputError as error:
+                if path in self._workspace.earlier:
+                    raise  # Its results may well be good, so they must not be dropped as stale.
                 self.failures[path] = error
                 continue
             if (entry := self._workspace.earlier.get(path)) and entry.signature == source.signature:
@@ -63,7 +65,8 @@ class Run:
             pixels = sum(count * survey.pixels for count, survey in zip(fields, surveys, strict=True))
             workers = self._pool.workers(pixels > CLUSTER_PIXELS)
             # Before anything is deleted, since the device may refuse.
-            self.device = workers.load_model()
+            self._progress("Loading the model", 0, 0)
+            workers.load_model()
         workspace.begin(surveys, calendar)
         entries = {entry.path: entry for entry in workspace.record.inputs}
         for path, entry in entries.items():
@@ -71,12 +74,11 @@ class Run:
                 workspace.publish(entry)
         if any(fields):
             self._score_parts(workers, entries, missing, sum(fields))
+            self.device = workers.devices()
 
         for path in self.failures.keys() & entries.keys():
-            entries[path].map_bytes = None
-            # A failed read may be the file system's fault, so hours of finished parts are not thrown away.
-            if self.failures[path].__cause__ is None:
-                workspace.drop(entries[path])
+            # An error with a cause is a failed read or a dead worker, and need not be the input's fault.
+            workspace.give_up(entries[path], may_pass=self.failures[path].__cause__ is not None)
         workspace.record.save(workspace.folder)
         if not workspace.record.published:
             raise self._nothing_scored()

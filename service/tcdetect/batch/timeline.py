@@ -45,10 +45,10 @@ def _check_members(surveys: Sequence[Survey]) -> None:
 def _check_repeats(surveys: Sequence[Survey]) -> None:
     holders: dict[int, list[Survey]] = {}
     for survey in surveys:
-        members = set(survey.members or [None])
+        members = set(survey.members or [""])
         for second in survey.seconds or ():
             for other in holders.setdefault(second, []):
-                if not members.isdisjoint(other.members or [None]):
+                if not members.isdisjoint(other.members or [""]):
                     raise _repeated(other, survey)
             holders[second].append(survey)
 

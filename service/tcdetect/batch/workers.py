@@ -14,8 +14,10 @@ from tcdetect.inference.detector import Detector
 class Workers(Protocol):
     """An input's own fault is yielded, so that the other inputs go on. Any other is raised."""
 
-    def load_model(self) -> str:
-        """Say which device runs it."""
+    def load_model(self) -> None: ...
+
+    def devices(self) -> str:
+        """Where the model really ran."""
 
     def survey(self, sources: list[Source]) -> Iterator[Survey | InputError]:
         """In the order given."""
@@ -37,8 +39,10 @@ class ThisProcess:
     def __init__(self, bundle: Bundle, device: str) -> None:
         self._bundle, self._device = bundle, device
 
-    def load_model(self) -> str:
+    def load_model(self) -> None:
         self._detector = Detector(self._bundle, self._device)
+
+    def devices(self) -> str:
         return device_of(self._detector)
 
     def survey(self, sources: list[Source]) -> Iterator[Survey | InputError]:

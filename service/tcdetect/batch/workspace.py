@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from tcdetect.batch.naming import name_maps
@@ -27,7 +26,7 @@ def open_workspace(folder: Path, settings: Settings, overwrite: bool) -> Iterato
     """A run that scores nothing leaves nothing."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; expected a folder for --out. Name another.")
-    created = [path for path in (folder / MAPS, folder, *folder.parents) if not path.exists()]
+    created = [path for path in (folder / WORK, folder / MAPS, folder, *folder.parents) if not path.exists()]
     is_new = not (folder / RECORD).exists()
     if is_new and (foreign := [name for name in (DETECTIONS, TRACKS) if (folder / name).exists()]):
         raise InputError(
@@ -44,7 +43,8 @@ def open_workspace(folder: Path, settings: Settings, overwrite: bool) -> Iterato
     finally:
         if is_empty:
             (folder / RECORD).unlink(missing_ok=True)
-            shutil.rmtree(folder / WORK, ignore_errors=True)
+            if folder / WORK in created:
+                shutil.rmtree(folder / WORK, ignore_errors=True)
             for path in created:
                 with suppress(OSError):
                     path.rmdir()
@@ -75,15 +75,13 @@ class Workspace:
             for name in (DETECTIONS, TRACKS):
                 self.notes += withdraw_table(self.folder, name, record)
         for entry in dropped:
-            self.drop(entry)
+            self._drop(entry)
 
         (self.folder / MAPS).mkdir(exist_ok=True)
         taken = [path.name for path in (self.folder / MAPS).iterdir()]
         names = name_maps(new, taken + [name for entry in kept.values() for name in entry.maps])
         added = [Entry(**dict(survey), maps=maps) for survey, maps in zip(new, names, strict=True)]
-        record.inputs = sorted(
-            [*kept.values(), *added], key=lambda entry: ((entry.seconds or [np.inf])[0], entry.path)
-        )
+        record.inputs = sorted([*kept.values(), *added], key=lambda entry: (entry.seconds or [], entry.path))
         record.settings, record.calendar = self._settings, calendar
         record.save(self.folder)
 
@@ -103,7 +101,15 @@ class Workspace:
                 self._staged(entry, index)[0].replace(self.folder / MAPS / name)
         entry.map_bytes = [(self.folder / MAPS / name).stat().st_size for name in entry.maps]
 
-    def drop(self, entry: Entry) -> None:
+    def give_up(self, entry: Entry, may_pass: bool) -> None:
+        """Leave an input out of the tables. Its finished parts stay if another run could use them."""
+        entry.map_bytes = None
+        is_begun = len(self.missing(entry)) < len(entry.maps)
+        was_complete = any((self.folder / MAPS / name).exists() for name in entry.maps)
+        if not (was_complete or (may_pass and is_begun)):
+            self._drop(entry)
+
+    def _drop(self, entry: Entry) -> None:
         for name in entry.maps:
             (self.folder / MAPS / name).unlink(missing_ok=True)
         shutil.rmtree(self.folder / self.record.work_folder(entry), ignore_errors=True)

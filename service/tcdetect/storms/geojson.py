@@ -7,6 +7,8 @@ import pandas as pd
 
 from tcdetect.spreadsheets import as_text_times
 
+_OF_THE_WHOLE_TRACK = ["track_id", "member"]
+
 
 def detections_geojson(detections: pd.DataFrame) -> dict[str, Any]:
     """A point for each row, with the other columns as its properties."""
@@ -20,7 +22,7 @@ def tracks_geojson(tracks: pd.DataFrame) -> dict[str, Any]:
     features = []
     for _, track in as_text_times(tracks).groupby("track_id"):
         columns = {str(name): values.tolist() for name, values in track.items()}
-        properties = {name: columns.pop(name)[0] for name in ("track_id", "member") if name in columns}
+        properties = {name: columns.pop(name)[0] for name in _OF_THE_WHOLE_TRACK if name in columns}
         properties |= {"start": columns["time"][0], "end": columns["time"][-1], **columns}
         points = [[lon, lat] for lon, lat in zip(columns["lon"], columns["lat"], strict=True)]
         if len(points) == 1:

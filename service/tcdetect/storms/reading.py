@@ -13,6 +13,7 @@ from tcdetect.tables import dates
 from tcdetect.tables.sheet import Sheet, open_text, read_sheet
 
 _ORDER = ["track_id", *COLUMNS, "member"]
+_LABELS = {"track_id", "member"}
 _STAGES = ("precursor", "cyclone")
 _RANGES = {
     "lat": (-90, 90),
@@ -43,7 +44,7 @@ def read_detections(path: str | Path, calendar: str = REAL_CALENDAR) -> pd.DataF
             f"{path.name} has a time that the {calendar} calendar lacks ({error.__cause__}). Correct it, or "
             "name the table's own calendar, as in --calendar 360_day."
         ) from error
-    for name in {"track_id", "member"} & set(table):
+    for name in _LABELS & set(table.columns):
         codes, labels = pd.factorize(table[name])
         if labels.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
             table[name] = labels.astype(np.int64).to_numpy()[codes]
@@ -81,7 +82,7 @@ def _read_cell_by_cell(path: Path) -> pd.DataFrame:
     columns["time"] = _times(sheet)
     columns["stage"] = columns["stage"].str.lower()
     sheet.refuse(~columns["stage"].isin(_STAGES), columns["stage"], " or ".join(_STAGES))
-    for name in [name for name in ("track_id", "member") if name in columns]:
+    for name in sorted(_LABELS & set(columns)):
         sheet.refuse(columns[name] == "", columns[name], "a name or number in every row")
     for name, (low, high) in _RANGES.items():
         if name in columns:

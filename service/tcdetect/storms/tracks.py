@@ -79,7 +79,7 @@ def _points(detections: pd.DataFrame) -> pd.DataFrame:
             "is_cyclone": (detections["stage"] == "cyclone").to_numpy(bool),
         }
     ).dropna()
-    return points.sort_values(list(points)).reset_index(names="row")
+    return points.sort_values(list(points.columns)).reset_index(names="row")
 
 
 def _chains(points: pd.DataFrame, rules: LinkRules) -> np.ndarray:
