@@ -1,5 +1,6 @@
 """Find tropical cyclones and their precursors in outgoing longwave radiation."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,9 @@ __all__ = [
     "link_tracks",
     "open_field",
 ]
+
+# ONNX Runtime would otherwise keep a device id, and send usage reports to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `tcdetect --help` does not wait for the numerical libraries.
 _HOMES = {
