@@ -71,7 +71,7 @@ class Service:
         return [worker for helper in helpers for worker in helper.children()]
 
     def leftovers(self):
-        return list(self.scratch.glob("tcdetect-*"))
+        return list(self.scratch.glob("tcdetect-uploads-*/*"))
 
 
 @contextmanager

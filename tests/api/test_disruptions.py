@@ -152,5 +152,6 @@ def test_sigterm_drains_running_queued_and_arriving_requests(small_file, long_fi
         assert [read_answer(connection)[0] for connection in (running, queued, arriving)] == [200] * 3
         assert service.process.wait() == 0
         wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
-        assert not service.leftovers()
+        # ONNX Runtime's telemetry would have left a file here too.
+        assert not list(service.scratch.iterdir())
         assert all(json.loads(line) for line in service.log_file.read_text().splitlines())

@@ -32,7 +32,7 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         reloads = asyncio.create_task(_reload_on_hangup(model))
-        async with scoring.pool.running():
+        async with scoring.running():
             yield
         reloads.cancel()
 

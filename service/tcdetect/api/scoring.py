@@ -2,7 +2,8 @@
 
 import asyncio
 import tempfile
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -19,6 +20,7 @@ from tcdetect.api.metrics import Metrics
 from tcdetect.api.model import ServedModel
 from tcdetect.api.pool import Pool
 from tcdetect.api.schemas import ClassifyQuery, DetectQuery
+from tcdetect.api.scratch import scratch_folder
 from tcdetect.api.settings import Settings
 from tcdetect.api.uploads import check_declared_size, receive_upload
 
@@ -32,10 +34,17 @@ class Scoring:
         self.pool = Pool(settings.workers or _DEFAULT_WORKERS, settings.limits)
         self._places, self._accepted = self.pool.size + settings.queue, 0
         self._typical_seconds = 1.0
+        self._scratch: Path
         metrics.workers.set(self.pool.size)
         metrics.queue_capacity.set(settings.queue)
         metrics.workers_busy.set_function(lambda: self.pool.busy)
         metrics.queue_depth.set_function(lambda: self._accepted - self.pool.busy)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        with scratch_folder() as self._scratch:
+            async with self.pool.running():
+                yield
 
     async def answer(self, request: Request, query: DetectQuery | ClassifyQuery) -> bytes:
         self._admit(request)
@@ -43,7 +52,7 @@ class Scoring:
         log("accepted")
         report = Report()
         try:
-            with tempfile.TemporaryDirectory(prefix="tcdetect-") as folder:
+            with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
                 async with asyncio.timeout(self.limits.deadline_seconds):
                     with report.timing("upload"):
                         upload = await receive_upload(request, Path(folder), self.limits.max_upload_mb)
