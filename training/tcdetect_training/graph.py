@@ -13,6 +13,7 @@ from tcdetect.errors import BundleError
 from tcdetect.inference.session import INPUT_NAME, OUTPUT_NAME, Session
 from tcdetect.lattice import STRIDE, WINDOW, pixels_spanned
 from tcdetect_training.ensemble import Ensemble
+from tcdetect_training.networks import CroppedResidual
 
 TOLERANCE = 1e-4
 _OPSET = 18
@@ -25,7 +26,7 @@ def export_graph(ensemble: Ensemble) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
-            _fold_batch_norms(copy.deepcopy(ensemble).eval()),
+            _crop_by_convolution(_fold_batch_norms(copy.deepcopy(ensemble).eval())),
             (example,),
             input_names=[INPUT_NAME],
             output_names=[OUTPUT_NAME],
@@ -68,6 +69,16 @@ def _fold_batch_norms(network: nn.Module) -> nn.Module:
             for index, (conv, norm) in enumerate(zip(list(block), list(block)[1:], strict=False)):
                 if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                     block[index], block[index + 1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
+    return network
+
+
+def _crop_by_convolution(network: nn.Module) -> nn.Module:
+    """ONNX Runtime would unpack and repack its blocked channels around a crop, which costs a sixth more."""
+    for block in list(network.modules()):
+        if isinstance(block, CroppedResidual):
+            centre_tap = nn.Conv2d(block.width, block.width, 3, dilation=2, groups=block.width, bias=False)
+            nn.init.dirac_(centre_tap.weight, groups=block.width)
+            block.crop = centre_tap.eval()
     return network
 
 

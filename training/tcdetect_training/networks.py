@@ -37,10 +37,12 @@ class CroppedResidual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.branch = nn.Sequential(_layer(width, width, 3), _normalised_conv(width, width, 3))
+        self.width = width
+        # Unlike a slice, negative padding keeps the gradient channels-last, which halves the step time.
+        self.crop: nn.Module = nn.ZeroPad2d(-2)
 
     def forward(self, features: Tensor) -> Tensor:
-        # Unlike a slice, negative padding keeps the gradient channels-last, which halves the step time.
-        return torch.relu(self.branch(features) + nn.functional.pad(features, (-2, -2, -2, -2)))
+        return torch.relu(self.branch(features) + self.crop(features))
 
 
 class Member(nn.Sequential):
