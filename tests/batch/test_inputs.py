@@ -126,6 +126,20 @@ def test_folders_give_data_and_skip_the_rest(files, score, tmp_path):
     assert find_inputs([files]) == find_inputs([files / "b.nc", f"{files}/*"]) == expected
 
 
+def test_a_users_own_inputs_in_the_folder_of_maps_stay_inputs(files, score):
+    (files / "maps").mkdir()
+    (files / "a.nc").rename(files / "maps" / "a.nc")
+    assert [score(files, out=files).fields for _ in range(2)] == [12, 12]
+
+
+def test_odd_names_are_taken_as_they_are(files, monkeypatch):
+    odd = files.rename(files.with_name("run [v2]"))
+    monkeypatch.chdir(odd)
+    (odd / "c.nc").rename("~c.nc")
+    assert find_inputs([odd / "[ab].nc"]) == [odd / "a.nc", odd / "b.nc"]
+    assert find_inputs(["~c.nc"]) == find_inputs(["**/*c.nc"]) == [odd / "~c.nc"]
+
+
 def test_same_names_get_their_own_maps(files, score, out):
     for name in "abc":
         (files / name).mkdir()

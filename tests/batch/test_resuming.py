@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import pytest
 from typer.testing import CliRunner
@@ -180,5 +181,47 @@ def test_maps_of_an_input_that_is_gone_are_kept(field, score, out, tmp_path, sma
     score(tmp_path / "archived.nc")
     (tmp_path / "archived.nc").unlink()
     (out / "maps" / "archived.part00001.nc").unlink()
-    assert list(score(tmp_path / "next.nc", append=True).failures) == [tmp_path / "archived.nc"]
+    summary = score(tmp_path / "next.nc", append=True)
+    assert (summary.cyclone_detections, summary.failures) == (12, {})
     assert (out / "maps" / "archived.part00002.nc").exists()
+
+
+@pytest.mark.parametrize("fate", ["deleted", "deleted with its map", "truncated"])
+def test_appending_keeps_the_results_of_an_input_that_is_named_again(files, score, out, fate):
+    inputs = [files / "c.nc", files / "b.nc"]
+    score(inputs, append=True)
+    before = (out / "tracks.csv").read_bytes()
+    if fate == "truncated":
+        os.truncate(files / "c.nc", 100)
+    else:
+        (files / "c.nc").unlink()
+    if fate == "deleted with its map":
+        shutil.rmtree(out / "maps")
+    assert list(score(inputs, append=True).failures) == [files / "c.nc"] * (fate == "truncated")
+    assert (out / "tracks.csv").read_bytes() == before
+
+
+def test_appending_lets_a_file_grow_but_not_turn_into_another(field, score, out, tmp_path):
+    latest = tmp_path / "latest.nc"
+    for steps in (2, 4):
+        field[:steps].to_netcdf(latest)
+        assert score(latest, append=True).fields == steps
+    before = contents(out)
+    field[4:7].to_netcdf(latest)
+    with pytest.raises(InputError, match=r"no longer in .*latest\.nc.*name of its own"):
+        score(latest, append=True)
+    assert contents(out) == before
+    assert score(latest, append=True, overwrite=True).fields == 3
+
+
+def test_a_moved_folder_resumes_and_one_without_its_hidden_part_loses_nothing(files, score, out):
+    score(files / "c.nc")
+    (files / "c.nc").unlink()
+    out = out.rename(out.with_name("moved"))
+    summary = score(files / "b.nc", out=out, append=True)
+    assert (summary.fields, summary.fields_scored) == (8, 4)
+    before = contents(out)
+    shutil.rmtree(out / ".tcdetect")
+    with pytest.raises(InputError, match=r"lacks the detections of .*c\.nc"):
+        score(files / "a.nc", out=out, append=True)
+    assert contents(out) == before

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from tcdetect.batch.inputs import signature
 from tcdetect.batch.record import DETECTIONS, MAPS, TRACKS, Entry, Record
 from tcdetect.batch.tasks import join_maps
 from tcdetect.errors import InputError
@@ -45,8 +46,16 @@ class OutputFolder:
 
     def times(self) -> np.ndarray:
         """Every time that was scored, in order, without opening a map."""
-        seconds = {second for entry in self.record.published for second in entry.seconds or ()}
-        return from_seconds(sorted(seconds), self.calendar)
+        return from_seconds(self._seconds(), self.calendar)
+
+    def members_scored(self, members: list[Any]) -> np.ndarray:
+        """Whether each of these members has a map at each of `times()`: (time, member)."""
+        seconds = self._seconds()
+        scored = np.zeros((len(seconds), len(members)), dtype=bool)
+        for entry in self.record.published:
+            columns = np.flatnonzero([member in (entry.members or ()) for member in members])
+            scored[np.ix_(np.searchsorted(seconds, entry.seconds or ()), columns)] = True
+        return scored
 
     def map_files(self) -> list[MapFile]:
         """By the first time of their input."""
@@ -62,7 +71,10 @@ class OutputFolder:
         raise InputError(f"{self.path} has no map for {time}; expected one of its times and members.")
 
     def open_input(self, path: Path) -> xr.DataArray:
-        """An input's OLR, read with the options with which it was scored."""
+        """An input's OLR as it was scored. Raises InputError if the input has changed since."""
+        scored = {entry.path: entry.signature for entry in self.record.inputs}
+        if path.exists() and signature(path) != scored.get(path):
+            raise InputError(f"{path} has changed since it was scored. Score it again.")
         return open_field(path, **self.record.settings.reading.model_dump())
 
     def maps(self) -> xr.Dataset:
@@ -89,6 +101,9 @@ class OutputFolder:
 
         maps.set_close(close)
         return maps
+
+    def _seconds(self) -> np.ndarray:
+        return np.unique([second for entry in self.record.published for second in entry.seconds or ()])
 
     def _files_of(self, entry: Entry) -> list[MapFile]:
         named = zip(entry.maps, entry.parts, strict=True)

@@ -54,8 +54,14 @@ class Run:
             raise self._nothing_scored()
         return surveys
 
-    def score(self, surveys: Sequence[Survey], calendar: str) -> None:
+    def score(self, opened: Sequence[Survey], others: Sequence[Entry], calendar: str) -> None:
+        """`others` are kept from earlier runs. Those that are done stay as they are, even without maps."""
         workspace = self._workspace
+        done = {entry.path for entry in others if entry.map_bytes and workspace.has_detections(entry)}
+        self.failures = {
+            path: error for path, error in self.failures.items() if path not in done or path.exists()
+        }
+        surveys = [*opened, *(entry for entry in others if entry.path not in done)]
         missing = {
             s.path: workspace.missing(s) if isinstance(s, Entry) else list(range(len(s.parts)))
             for s in surveys
@@ -67,8 +73,8 @@ class Run:
             # Before anything is deleted, since the device may refuse.
             self._progress("Loading the model", 0, 0)
             workers.load_model()
-        workspace.begin(surveys, calendar)
-        entries = {entry.path: entry for entry in workspace.record.inputs}
+        workspace.begin([*opened, *others], calendar)
+        entries = {entry.path: entry for entry in workspace.record.inputs if entry.path not in done}
         for path, entry in entries.items():
             if not missing[path]:
                 workspace.publish(entry)
@@ -76,7 +82,7 @@ class Run:
             self._score_parts(workers, entries, missing, sum(fields))
             self.device = workers.devices()
 
-        for path in self.failures.keys() & entries.keys():
+        for path in filter(missing.get, self.failures):
             # An error with a cause is a failed read or a dead worker, and need not be the input's fault.
             workspace.give_up(entries[path], may_pass=self.failures[path].__cause__ is not None)
         workspace.record.save(workspace.folder)

@@ -1,17 +1,18 @@
 """What `tcdetect score` does."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tcdetect.batch.inputs import find_inputs
+from tcdetect.batch.keeping import others_to_keep
 from tcdetect.batch.pool import Pool
-from tcdetect.batch.record import Entry, ReadOptions, Settings
+from tcdetect.batch.record import ReadOptions, Settings
 from tcdetect.batch.run import Progress, Run
 from tcdetect.batch.timeline import joint_calendar, name_some
-from tcdetect.batch.workspace import Workspace, open_workspace
+from tcdetect.batch.workspace import open_workspace
 from tcdetect.errors import InputError
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
 from tcdetect.inference.session import parse_device
@@ -68,8 +69,8 @@ def score(
     with open_workspace(Path(out).expanduser().resolve(), settings, overwrite) as workspace:
         with closing(Run(workspace, Pool(bundle, device, scheduler, workers), progress)) as run:
             surveys = run.survey(paths, reading)
-            surveys += _others_to_keep(workspace, paths, append, overwrite)
-            run.score(surveys, joint_calendar(surveys))
+            others = others_to_keep(workspace, paths, surveys, append, overwrite)
+            run.score(surveys, others, joint_calendar([*surveys, *others]))
         progress("Linking", 0, 0)
         detections = workspace.detections()
         linked = link(detections, rules)
@@ -91,18 +92,3 @@ def score(
         failures={path: str(error) for path, error in sorted(run.failures.items())},
         notes=workspace.notes,
     )
-
-
-def _others_to_keep(
-    workspace: Workspace, paths: Sequence[Path], append: bool, overwrite: bool
-) -> list[Entry]:
-    """The inputs of earlier runs that this one does not have."""
-    present = {path for path in paths if path.exists()}
-    others = [entry for path, entry in workspace.earlier.items() if path not in present]
-    if others and not (append or overwrite):
-        raise InputError(
-            f"{workspace.folder} holds results for inputs that this run lacks: "
-            f"{name_some([entry.path for entry in others])}. Give another --out, --append to keep them "
-            "beside the new ones, or --overwrite to delete them."
-        )
-    return others if append else []

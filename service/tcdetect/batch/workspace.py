@@ -89,6 +89,9 @@ class Workspace:
         """The parts that have yet to be scored."""
         return [index for index in range(len(entry.maps)) if not self._is_scored(entry, index)]
 
+    def has_detections(self, entry: Entry) -> bool:
+        return all(self._staged(entry, index)[1].exists() for index in range(len(entry.maps)))
+
     def part(self, entry: Entry, index: int) -> Part:
         source = Source(entry.path, entry.signature, self._settings.reading)
         maps, detections = self._staged(entry, index)
