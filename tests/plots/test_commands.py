@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pandas as pd
 import pytest
 import xarray as xr
@@ -7,6 +9,9 @@ from tcdetect import InputError, TcdetectError, batch
 from tcdetect.batch import OutputFolder
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
 from tcdetect.plots import drawing
+from tcdetect.plots.choices import Choices, Kind
+from tcdetect.plots.counts import count_tables
+from tcdetect.plots.runs import FolderRun
 from tcdetect.plots.scene import scene_figure
 
 BEST_TRACKS = """track_id,time,lat,lon,wind,status
@@ -78,12 +83,31 @@ def test_maps_without_times_get_their_own_olr_or_none(command, tiny_model, tmp_p
     monkeypatch.setattr(drawing, "scene_figure", lambda *a, **k: drawn.append(a[2]) or scene_figure(*a, **k))
     arguments = ("plot", tmp_path / "run", "--step", 1, "--out", tmp_path / "map.png")
     command(*arguments)
+    (tmp_path / "a.nc").replace(tmp_path / "b.nc")
+    assert "b.nc has changed" in command(*arguments)
     (tmp_path / "b.nc").unlink()
     assert "Drawing without OLR" in command(*arguments)
     assert drawn[0].min() < 110
-    assert drawn[1] is None
+    assert drawn[1:] == [None, None]
     with pytest.raises(InputError, match="no times"):
         command("plot", tmp_path / "run", "--kind", "tracks", "--out", tmp_path / "tracks.png")
+
+
+@pytest.mark.parametrize("member", [None, "1", "2"])
+def test_rates_heed_the_years_that_each_member_covers(tiny_model, tmp_path, member):
+    season = field([DrawnStorm(15, 182)], 4)
+    for label, year in ((1, 2001), (1, 2002), (2, 2002)):
+        times = pd.date_range(f"{year}-09-01", periods=4, freq="6h")
+        season.assign_coords(time=times).expand_dims(member=[label]).to_netcdf(
+            tmp_path / f"{label}-{year}.nc"
+        )
+    batch.score(tmp_path, tmp_path / "run", model=tiny_model, workers=1)
+    with ExitStack() as files:
+        choices = Choices(tmp_path / "counts.png", Kind.counts, member=member)
+        censuses, _ = drawing.take_censuses(FolderRun(tmp_path / "run", files, print), choices)
+    found = {by: counts["Detected"] for by, counts in count_tables(censuses).items()}
+    assert found.pop("year").to_dict() == ({2002: 1} if member == "2" else {2001: 1, 2002: 1})
+    assert [counts.sum() for counts in found.values()] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("name", ["loop.gif", "loop.webp"])

@@ -25,7 +25,16 @@ class Census:
     name: str
     points: pd.DataFrame  # by track and time; `grade` is 0 unless the point is a cyclone
     times: np.ndarray
-    members: int = 1
+    members_at: np.ndarray | int = 1  # how many were scored at each time
+
+    @property
+    def members(self) -> int:
+        return int(np.max(self.members_at))
+
+    def mean_members(self, during: np.ndarray | slice = slice(None)) -> float:
+        """Over some of the times."""
+        counts = np.broadcast_to(self.members_at, self.times.shape)[during]
+        return float(counts.mean()) if len(counts) else np.nan
 
     @cached_property
     def cyclones(self) -> pd.DataFrame:
@@ -42,7 +51,8 @@ class Census:
 
     def samples(self, month: int | None = None) -> float:
         """What a count is divided by."""
-        return self.years(month) * self.members
+        during = self.times // MONTH % 100 == month if month else slice(None)
+        return self.years(month) * self.mean_members(during)
 
     def describe(self) -> str:
         members = f" in {self.members} members" * (self.members > 1)
@@ -54,7 +64,9 @@ def count_unit(censuses: list[Census]) -> str:
     return "Cyclones" + " a year" * yearly + " per member" * (censuses[0].members > 1)
 
 
-def detected_census(tracks: pd.DataFrame, times: np.ndarray, area: Area, members: int = 1) -> Census:
+def detected_census(
+    tracks: pd.DataFrame, times: np.ndarray, area: Area, members: np.ndarray | int = 1
+) -> Census:
     points = tracks.assign(
         stamp=stamps(tracks["time"]), grade=tracks["grade"] * (tracks["stage"] == "cyclone")
     )

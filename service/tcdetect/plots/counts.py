@@ -42,7 +42,8 @@ def _counts(census: Census) -> dict[str, pd.Series]:
         "basin": tally(basin_of(cyclones["lat"], cyclones["lon"]), basins) / census.samples(),
         "month": tally(cyclones["stamp"] // MONTH % 100, months)
         / [census.samples(month) for month in months],
-        "year": tally(cyclones["stamp"] // YEAR, years) / census.members,
+        "year": tally(cyclones["stamp"] // YEAR, years)
+        / [census.mean_members(census.times // YEAR == year) for year in years],
         "peak grade": tally(cyclones["grade"], dict(enumerate(GRADE_LABELS[1:], 1))) / census.samples(),
     }
 

@@ -35,8 +35,11 @@ def draw(run: Run, choices: Choices, progress: Callable[[str, int, int], None]) 
 
 def take_censuses(run: Run, choices: Choices) -> tuple[list[Census], Area]:
     """The detected cyclones, then any observed ones, and the area that they share."""
-    times = _times(run)[_indices(run, choices)]
-    member, chosen_area = _member(run, choices), _area(choices)
+    all_times, member, chosen_area = _times(run), _member(run, choices), _area(choices)
+    scored = run.members_scored()
+    members_at = (scored if choices.member is None else scored[:, [member]]).sum(axis=1)
+    times = all_times[members_at > 0]
+    times = times[Period.parse(choices.start, choices.end).pick(times)]
     best = read_best_tracks(choices.best_tracks) if choices.best_tracks else None
     if best is not None and not choices.best_years:
         times = shared_times(times, best)
@@ -49,10 +52,10 @@ def take_censuses(run: Run, choices: Choices) -> tuple[list[Census], Area]:
     searched = Searched(maps.notnull().any(set(maps.dims) - {"lat", "lon"}))
     area = chosen_area or searched.area
     area.require_overlap(searched.area)
-    tracks, members = run.tracks(), max(len(run.members), 1)
+    tracks = run.tracks()
     if choices.member is not None:
-        tracks, members = tracks[tracks["member"].astype(str) == str(run.members[member])], 1
-    censuses = [detected_census(tracks, times, area, members)]
+        tracks = tracks[tracks["member"].astype(str) == str(run.members[member])]
+    censuses = [detected_census(tracks, times, area, members_at[np.isin(all_times, times)])]
     if best is not None:
         censuses.append(observed_census(best, observed_times, area, searched, choices.wind_minutes))
     return censuses, area

@@ -31,6 +31,10 @@ class Run(ABC):
         self.times = stamps(data["time"].to_numpy()) if "time" in data.coords else None
         self.members: list[Any] = data["member"].to_numpy().tolist() if "member" in data.dims else []
 
+    def members_scored(self) -> np.ndarray:
+        """(time, member). In a folder, members may cover different times."""
+        return np.ones((self.step_count, len(self.members) or 1), dtype=bool)
+
     @abstractmethod
     def steps(self, indices: np.ndarray, member: int) -> Iterator[Step]: ...
 
@@ -83,6 +87,9 @@ class FolderRun(Run):
                     pixels = None
                 yield block.isel(time=place), pixels
 
+    def members_scored(self) -> np.ndarray:
+        return self._folder.members_scored(self.members) if self.members else super().members_scored()
+
     def maps(self) -> xr.Dataset:
         return self._maps
 
@@ -98,10 +105,6 @@ class FolderRun(Run):
             steps = np.flatnonzero(stamps(self._open(path)["time"].to_numpy()) == self.times[index]).tolist()
         olr = self._open(path)
         members = [0] if member is None else np.flatnonzero(olr.coords.get("member") == member).tolist()
-        region = regridder_for(olr).region
-        same_region = all(np.array_equal(getattr(region, axis), self._maps[axis]) for axis in ("lat", "lon"))
-        if not (steps and members and same_region):
-            raise InputError(f"{path} has changed since it was scored. Score it again.")
         return _pixels(olr, steps[0], members[0])
 
 
