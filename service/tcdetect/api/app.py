@@ -49,7 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.add_middleware(Observing, metrics=metrics)
     answer_with_problems(app)
-    app.include_router(v1_routes(scoring, settings.api_key))
+    app.include_router(v1_routes(scoring, settings))
     app.include_router(probe_routes(model, metrics))
     mount_page(app)
     # FastAPI collects the models of JSON answers only, and keeps the document that it has made.

@@ -6,6 +6,7 @@ from enum import Enum
 class Cause(Enum):
     BAD_REQUEST = 400, "The request is malformed"
     BAD_KEY = 401, "The API key is missing or wrong"
+    OTHER_SITE = 403, "A service without a key does not answer other web sites"
     NOT_FOUND = 404, "There is no such route"
     WRONG_METHOD = 405, "The route does not take this method"
     UPLOAD_STALLED = 408, "The upload stalled"

@@ -4,12 +4,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from tcdetect.api.auth import key_guards
+from tcdetect.api.auth import guard_for
 from tcdetect.api.causes import Cause
 from tcdetect.api.jobs import MEDIA_TYPES
 from tcdetect.api.problems import documented
 from tcdetect.api.schemas import Classification, ClassifyQuery, Detections, DetectQuery, ModelInfo
 from tcdetect.api.scoring import Scoring
+from tcdetect.api.settings import Settings
 
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {
@@ -50,9 +51,9 @@ def _responses(*formats: str) -> dict[int | str, dict[str, Any]]:
     return {200: {"description": "In the format asked for.", "content": content}, **_SCORING_FAILURES}
 
 
-def v1_routes(scoring: Scoring, key: str | None) -> APIRouter:
-    failures = documented(Cause.INTERNAL, *([Cause.BAD_KEY] if key else []))
-    router = APIRouter(prefix="/v1", tags=["scoring"], dependencies=key_guards(key), responses=failures)
+def v1_routes(scoring: Scoring, settings: Settings) -> APIRouter:
+    failures = documented(Cause.INTERNAL, Cause.BAD_KEY if settings.api_key else Cause.OTHER_SITE)
+    router = APIRouter(prefix="/v1", tags=["scoring"], dependencies=[guard_for(settings)], responses=failures)
 
     async def answer(request: Request, query: DetectQuery | ClassifyQuery) -> Response:
         response = Response(await scoring.answer(request, query), media_type=MEDIA_TYPES[query.format])

@@ -39,7 +39,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.api_key is None:
-            if not (self.no_auth or _is_loopback(self.host)):
+            if not (self.no_auth or is_loopback(self.host)):
                 raise InputError(
                     f"Other machines can reach the address '{self.host}', so it needs an API key. Set "
                     "TCDETECT_API_KEY or --api-key-file, or turn the key off with --no-auth."
@@ -53,7 +53,7 @@ class Settings:
             )
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
