@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from tcdetect.api.jobs import Answer, Report, Upload
 from tcdetect.api.schemas import ClassifyQuery
@@ -34,8 +35,11 @@ def classify(upload: Upload, query: ClassifyQuery, detector: Detector, limits: L
 
 class _TimedPatches(Patches):
     def __init__(self, patches: Patches, report: Report) -> None:
-        self.names, self.truth = patches.names, patches.truth
-        self._patches, self._report = patches, report
+        self.names, self._patches, self._report = patches.names, patches, report
+
+    @property
+    def truth(self) -> pd.DataFrame:
+        return self._patches.truth
 
     def read(self, part: slice) -> np.ndarray:
         with self._report.timing("decode"):
