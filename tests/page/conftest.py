@@ -1,11 +1,11 @@
 """The real service on loopback, and headless Chromium."""
 
 import os
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from programs import find_program
 from serving import KEY, running_service
 from tiny_bundle import save_tiny_bundle
 
@@ -22,10 +22,7 @@ QUIET_FLAGS = [
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    if chromium is None:
-        stop = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
-        stop("chromium is not on PATH; install it, or set CHROMIUM to its path")
+    chromium = find_program(os.environ.get("CHROMIUM", "chromium"))
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET_FLAGS)
 
