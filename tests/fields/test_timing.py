@@ -21,6 +21,10 @@ def running_ttr():
     return relabel(OLR, "ttr", -OLR.astype(float).cumsum("time") * 21600, units="J m**-2")
 
 
+def noted(field, **attrs):
+    return field.to_dataset().assign_attrs(attrs)
+
+
 def counted(field, numbers, **attrs):
     return field.assign_coords(time=("time", numbers, attrs))
 
@@ -110,6 +114,15 @@ def test_means_are_timed_at_their_midpoint(save):
         (scene(steps=1, long_name="Daily Mean OLR"), "daily means"),
         (scene(steps=1).to_dataset().assign_attrs(frequency="mon"), "monthly"),
         (scene(steps=1).to_dataset().assign_attrs(title="2d,Monthly mean"), "monthly"),
+        (scene(hours=24, statistic="Mean"), "daily means"),
+        (scene(hours=120, long_name="Average OLR"), "120 hours"),
+        (scene(hours=24, comment="24-hour averages"), "daily means"),
+        (counted(scene(steps=1), [0], units="days since 2020-09-01", avg_period="0000-00-01 00:00"), "daily"),
+        (noted(scene(steps=1), history="cdo -daymean in.nc out.nc"), "daily means"),
+        (noted(scene(hours=24, cell_methods="time: point"), history="cdo daymean a b"), "daily means"),
+        (noted(scene(hours=12, cell_methods="time: point"), history="cdo timselmean,4 a b"), "12 hours"),
+        (noted(ttr(3600, scene(hours=24)), history="cdo daymean a b"), "daily means"),
+        (noted(scene(hours=24, cell_methods="time: mean"), frequency="3hr"), "daily means"),
         (scene(hours=720), "monthly"),
         (scene("sa_lwu_toa", hours=12), "12 hours"),
         (scene(steps=1, cell_methods="time: mean"), "unstated period"),
@@ -122,6 +135,40 @@ def test_long_means_are_read_but_not_scorable(field, cause):
     np.testing.assert_allclose(olr[0], OLR[0], rtol=1e-6)
     with pytest.raises(InputError, match=cause):
         check_scorable(olr, **LIMITS)
+
+
+def test_bounds_that_xarray_averaged_do_not_hide_a_daily_mean():
+    cmip = noted(scene(steps=16, hours=3, cell_methods="time: mean"), frequency="3hr")
+    cmip["time_bnds"] = ("time", "bnds"), np.stack([cmip.time, cmip.time + 3 * HOUR], axis=1)
+    daily = cmip.resample(time="1D").mean(keep_attrs=True)
+    daily["time_bnds"] = cmip.time_bnds.resample(time="1D").mean()
+    assert (as_olr(cmip).averaging_hours, as_olr(daily).averaging_hours) == (3, 24)
+
+
+@pytest.mark.parametrize(
+    ("field", "hours"),
+    [
+        (noted(scene(), comment="The source of our daily means"), 0),
+        (noted(scene(steps=1), summary="Daily means are also available"), 0),
+        (noted(scene(hours=24, long_name="Ensemble mean OLR"), source="averaged 3 x 3"), 0),
+        (scene("mtnlwrf", hours=24, long_name="Mean top net long-wave radiation flux"), 1),
+        (counted(scene(steps=1), [0], units="days since 2020-09-01", avg_period="0000-00-00 06:00"), 0),
+    ],
+)
+def test_remarks_on_other_means_are_no_evidence(field, hours):
+    assert as_olr(field).averaging_hours == hours
+
+
+@pytest.mark.parametrize("prepare", [lambda field: field, as_olr])
+def test_daily_steps_that_say_nothing_get_one_warning(caplog, request, prepare):
+    field = prepare(scene(steps=8))
+    daily = field.resample(time="1D").mean(keep_attrs=True)
+    for settled in (as_olr(field), as_olr(daily, accumulation="instant")):
+        check_scorable(settled, **LIMITS)
+    assert not caplog.records
+    for block in as_olr(daily).assign_attrs(source=request.node.name):
+        check_scorable(block, **LIMITS)
+    assert caplog.text.count("--accumulation 24h") == 1
 
 
 def test_the_user_can_state_a_means_period():
@@ -137,6 +184,15 @@ def test_era5_sums_whatever_the_time_step(hours):
     olr = as_olr(ttr(3600 * hours).rename(time="valid_time").assign_coords(number=0))
     np.testing.assert_allclose(olr, OLR, rtol=1e-6)
     assert (hours_after_start(olr)[0], olr.averaging_hours) == (-hours / 2, hours)
+
+
+@pytest.mark.parametrize(("operator", "hours"), [("timselsum", 6), ("timselmean", 1)])
+def test_era5_hours_grouped_by_cdo(operator, hours):
+    sums = noted(ttr(hours * 3600), history=f"cdo {operator},6 in.nc out.nc")
+    sums["time_bnds"] = ("time", "bnds"), np.stack([sums.time - 2.5 * HOUR, sums.time + 2.5 * HOUR], axis=1)
+    olr = as_olr(sums)
+    np.testing.assert_allclose(olr, OLR, rtol=1e-6)
+    assert (hours_after_start(olr)[0], olr.averaging_hours) == (-0.5, 6)
 
 
 @pytest.mark.parametrize("field", [ttr(7200), ttr(7200).rename("olr")])

@@ -14,8 +14,10 @@ from tcdetect.fields.choosing import Choice, choose
 from tcdetect.fields.converting import VERSION_DIM, Converter, Planes, dask_olr, lazy_olr
 from tcdetect.fields.coordinates import find_placement
 from tcdetect.fields.formats import open_sources, reporting_damage
+from tcdetect.fields.scorable import PERHAPS_MEANS
 from tcdetect.fields.source import Source, sources_among
 from tcdetect.fields.timing import Steps, find_periods, find_records, plan_steps, time_dims
+from tcdetect.fields.timing.clock import DAY
 from tcdetect.fields.units import Quantity
 
 MAX_CELLS = 200_000_000
@@ -131,6 +133,9 @@ def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: 
         name="olr",
         attrs=_attrs(choice, steps, projected="crs" in grid),
     )
+    # xarray's `resample(...).mean()` leaves no other trace than the long steps.
+    if accumulation is None and records.spacing >= DAY and steps.averaging_hours < 12:
+        olr.attrs["conversion"] += PERHAPS_MEANS
     olr.encoding[_CHECKED] = True
     if not field.chunks and cells <= _MOST_CELLS_CHECKED_AT_ONCE:
         olr[(0,) * len(leading)].load()
@@ -162,4 +167,5 @@ def _attrs(choice: Choice, steps: Steps, projected: bool) -> dict[str, Any]:
     given = choice.source.field.attrs
     if "source_variable" in given:
         attrs |= {key: given[key] for key in ("source_variable", "conversion", "source") if key in given}
+        attrs["conversion"] = str(attrs["conversion"]).removesuffix(PERHAPS_MEANS)
     return attrs

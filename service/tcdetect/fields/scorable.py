@@ -1,5 +1,6 @@
 """Whether a field is fine enough, in space and in time, for a model to find the right storms in it."""
 
+import logging
 from functools import lru_cache
 from math import isnan
 
@@ -11,6 +12,11 @@ from tcdetect.fields.regridding import regridder_for
 
 # Nominal spacings are rounded: a "0.5°" Gaussian or icosahedral grid is a little off it.
 _TOLERANCE = 1.05
+
+PERHAPS_MEANS = (
+    " The steps are a day or more apart, as in daily means, on which storms are missed. Say what period each "
+    "value covers, as in --accumulation 24h or --accumulation instant."
+)
 
 
 @lru_cache(4)
@@ -49,6 +55,14 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
         causes.append(str(error))
     if causes:
         raise InputError(" ".join(causes))
+    if olr.attrs["conversion"].endswith(PERHAPS_MEANS):
+        _warn_of_means(olr.attrs.get("source") or "The field")
+
+
+# Cached, because a long file is checked again with each block of its steps.
+@lru_cache(1024)
+def _warn_of_means(source: str) -> None:
+    logging.getLogger(__name__).warning("%s:%s", source, PERHAPS_MEANS)
 
 
 def _means_over(hours: float) -> str:

@@ -34,6 +34,10 @@ def periods_of_sums(choice: Choice, records: Records, told: float | str | None, 
     if told == SINCE_START:
         return _running_total(source, records, probe)
     stated = stated_periods(choice, records)
+    # CDO bounds a group of ERA5's hours by their first and last stamps, which leaves the first hour out.
+    gap = records.spacing - np.median(stated.end - stated.start) if stated else None
+    if stated and choice.known.habit is Habit.ECMWF and gap == ERA5_PERIOD:
+        stated = stated._replace(start=stated.start - ERA5_PERIOD)
     is_sum = time_method(source, records) == "sum" or (records.bounds and not time_method(source, records))
     if stated and is_sum and told is None:
         return stated
