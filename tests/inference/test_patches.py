@@ -95,3 +95,23 @@ def test_a_patch_with_too_much_missing_keeps_its_row_and_is_not_scored(stack, cl
 def test_bad_patches_are_refused(stack, classify, rewrite, message):
     with pytest.raises(InputError, match=message):
         classify(rewrite(stack))
+
+
+@pytest.mark.parametrize(
+    ("truth", "message"),
+    [
+        ({"label": ("patch", [2, 1])}, "the label 2"),
+        ({"label": ("patch", ["TC", "nonTC"])}, "the label TC"),
+        ({"wind": ("patch", [30, 5], {"units": "m s-1"})}, "expected knots"),
+    ],
+)
+def test_truth_that_cannot_be_used_is_refused_only_when_needed(stack, classify, tmp_path, truth, message):
+    assert classify(stack.assign(truth))["detected"][0] == 2
+    with pytest.raises(InputError, match=message), open_patches(tmp_path / "patches.nc") as patches:
+        _ = patches.truth
+
+
+def test_a_negative_wind_is_unknown(stack, tmp_path):
+    stack.assign(wind=("patch", [50, -999])).to_netcdf(tmp_path / "patches.nc")
+    with open_patches(tmp_path / "patches.nc") as patches:
+        np.testing.assert_equal(patches.truth["wind"].to_numpy(), [50, np.nan])

@@ -119,3 +119,22 @@ def test_refusals_name_the_cause(read, text, message):
 def test_real_best_tracks(real_data):
     tracks = read_best_tracks(real_data / "tracks.csv")
     assert len(tracks) == 39318 and tracks["wind"].max() == 185
+
+
+def test_a_name_that_returns_in_a_later_season_is_another_storm(tmp_path):
+    path = tmp_path / "tracks.csv"
+    path.write_text(
+        "name,time,lat,lon,wind\nIRMA,2017-09-13,16,-53,\nIRMA,2017-09-14,17,-55,90\nIRMA,1978-10-02,35,-31,40\n"
+    )
+    tracks = read_best_tracks(path)
+    assert tracks["track_id"].tolist() == ["IRMA", "IRMA 2017-09-13", "IRMA 2017-09-13"]
+    np.testing.assert_equal(tracks["wind"].to_numpy(), [40, np.nan, 90])
+
+
+def test_a_status_is_understood_or_refused(tmp_path):
+    path = tmp_path / "tracks.csv"
+    path.write_text(PLAIN.replace("HU", "Super Typhoon").replace("TS", "STS"))
+    assert read_best_tracks(path)["status"].tolist() == ["ST", "TS"]
+    path.write_text(PLAIN.replace("HU", "Cat 4"))
+    with pytest.raises(InputError, match="line 2: status is 'Cat 4'"):
+        read_best_tracks(path)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -30,10 +31,12 @@ _TIFF_SUFFIXES = (".tif", ".tiff")
 
 
 class Patches(ABC):
-    """`truth` has a row for each patch, with `label` and the 10-minute `wind` where the input holds them."""
-
     names: list[str]
-    truth: pd.DataFrame
+
+    @property
+    @abstractmethod
+    def truth(self) -> pd.DataFrame:
+        """A row for each patch, with `label` and the 10-minute `wind` where the input holds them."""
 
     @abstractmethod
     def read(self, part: slice) -> np.ndarray:
@@ -100,11 +103,14 @@ class _NetcdfPatches(Patches):
             else range(count)
         )
         self.names = [str(name) for name in names]
-        self.truth = pd.DataFrame(index=range(count))
-        if "label" in beside:
-            self.truth["label"] = unpacked(beside["label"])
-        if "wind" in beside:
-            self.truth["wind"] = _ten_minute_knots(beside["wind"], name)
+        self._stored_truth = {key: beside[key].compute() for key in ("label", "wind") if key in beside}
+
+    # Checked only on use, since classifying needs no truth.
+    @cached_property
+    def truth(self) -> pd.DataFrame:
+        readers = {"label": _labels, "wind": _ten_minute_knots}
+        columns = {key: readers[key](stored, self._name) for key, stored in self._stored_truth.items()}
+        return pd.DataFrame(columns, index=range(len(self.names)))
 
     def read(self, part: slice) -> np.ndarray:
         stored = self._field.isel({self._stack: part}, missing_dims="ignore")
@@ -130,11 +136,22 @@ def _axes(field: xr.Variable, name: str) -> list[Hashable]:
     return [next((dim for dim in dims if dim not in plane), "patch"), *plane]
 
 
+def _labels(label: xr.Variable, name: str) -> np.ndarray:
+    labels = unpacked(label) if label.dtype.kind in "biuf" else label.to_numpy()
+    if (others := labels[~(pd.isna(labels) | np.isin(labels, (0, 1)))]).size:
+        raise InputError(
+            f"{name} has the label {others[0]}; expected 0 or 1. Convert the labels, or give --labels."
+        )
+    return labels
+
+
 def _ten_minute_knots(wind: xr.Variable, name: str) -> np.ndarray:
     unit = text_of(wind, "units").lower()
     if unit not in _KNOTS:
         raise InputError(f"The wind in {name} is in '{unit}'; expected knots. Convert it.")
-    return ten_minute_wind(unpacked(wind), int(wind.attrs.get("averaging_minutes", 10)))
+    knots = unpacked(wind)
+    # Agencies write -99, -999 or -1 for an unknown wind.
+    return ten_minute_wind(np.where(knots >= 0, knots, np.nan), int(wind.attrs.get("averaging_minutes", 10)))
 
 
 def _checked(values: np.ndarray, unit: Unit, what: str) -> np.ndarray:
@@ -148,8 +165,11 @@ class _TiffPatches(Patches):
     def __init__(self, files: list[Path], root: Path) -> None:
         self._files = files
         self.names = [file.relative_to(root).as_posix() for file in files]
-        labels = [_FOLDER_LABELS.get(file.parent.name.lower()) for file in files]
-        self.truth = pd.DataFrame({} if None in labels else {"label": labels}, index=range(len(files)))
+
+    @cached_property
+    def truth(self) -> pd.DataFrame:
+        labels = [_FOLDER_LABELS.get(file.parent.name.lower()) for file in self._files]
+        return pd.DataFrame({} if None in labels else {"label": labels}, index=range(len(labels)))
 
     def read(self, part: slice) -> np.ndarray:
         return np.stack([central_window(_read_tiff(file)) for file in self._files[part]])

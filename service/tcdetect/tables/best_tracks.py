@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from tcdetect.errors import InputError
+from tcdetect.grades import CYCLONE_KNOTS
 from tcdetect.sphere import wrap_longitude
 from tcdetect.tables import dates, winds
 from tcdetect.tables.sheet import Sheet, open_text, read_rows, read_sheet
@@ -22,7 +23,17 @@ _HEADINGS = {
 }
 _ANGLES = {"lat": ("N", "S", 90), "lon": ("E", "W", 360)}
 _STATUS_IF_NONE_GIVEN = "TC"
-_STATUS_WORDS = {"TROPICAL STORM": "TS", "HURRICANE": "HU", "TYPHOON": "TY", "TROPICAL DEPRESSION": "TD"}
+_STATUS_WORDS = {
+    r"TROPICAL DEPRESSION": "TD",
+    r"(SEVERE )?TROPICAL STORM|STS": "TS",
+    r"(MAJOR )?HURRICANE|MH": "HU",
+    r"TYPHOON": "TY",
+    r"SUPER ?(TYPHOON|TY)|STY": "ST",
+    r"TROPICAL CYCLONE": "TC",
+    r"SUB-?TROPICAL.*": "SS",
+    r"(EXTRA|POST)-?TROPICAL.*": "EX",
+}
+_LONGEST_GAP = pd.Timedelta(days=30)
 _HURDAT2_STORM = r"[A-Z]{2}\d{6}"
 _HURDAT2_PLACES = {"date": 0, "time": 1, "status": 3, "lat": 4, "lon": 5, "wind": 6}
 _HURDAT2_WIDTH = 30
@@ -42,21 +53,20 @@ def read_best_tracks(path: str | Path) -> pd.DataFrame:
         raise InputError(f"{sheet.name} has a header and no rows; expected one row for each track and time.")
     identifiers = sheet.filled(sheet.present("track_id")[0])
     sheet.refuse(identifiers == "", identifiers, "the track's name or number in every row")
-    status = sheet.text("status").str.upper().replace(_STATUS_WORDS)
-    lon = _angles(sheet, "lon")
+    lon, knots = _angles(sheet, "lon"), winds.read_winds(sheet)
     tracks = pd.DataFrame(
         {
             "track_id": identifiers,
             "time": dates.read_times(sheet),
             "lat": _angles(sheet, "lat"),
             "lon": lon.where(lon.between(-180, 180, "left"), wrap_longitude(lon).round(8)),
-            "wind": winds.read_winds(sheet),
-            "status": status if (status != "").any() else _STATUS_IF_NONE_GIVEN,
+            "wind": knots,
+            "status": _statuses(sheet, knots),
         }
     ).drop_duplicates()
     times = tracks["time"].astype(str)
     sheet.refuse(tracks.duplicated(["track_id", "time"]), times, "one position for each track and time")
-    return _with_winds_between(tracks.sort_values(["track_id", "time"], ignore_index=True))
+    return _with_winds_between(_with_namesakes_apart(tracks))
 
 
 def _open(path: Path) -> Sheet:
@@ -114,6 +124,28 @@ def _angles(sheet: Sheet, column: str) -> pd.Series:
     return (
         -angles if counted_backwards else angles.mask(text.str.upper().str.contains(negative), -angles.abs())
     )
+
+
+def _statuses(sheet: Sheet, knots: pd.Series) -> pd.Series:
+    text = sheet.text("status")
+    if (text == "").all():
+        return pd.Series(_STATUS_IF_NONE_GIVEN, text.index)
+    status = text.str.upper().replace(
+        {f"^({words})$": code for words, code in _STATUS_WORDS.items()}, regex=True
+    )
+    # Such a storm would silently not count.
+    unknown = (knots >= CYCLONE_KNOTS) & ~status.str.fullmatch(r"([A-Z]{2})?")
+    sheet.refuse(unknown, text, "a two-letter code such as TS, HU, TY or EX, or no status column")
+    return status
+
+
+def _with_namesakes_apart(tracks: pd.DataFrame) -> pd.DataFrame:
+    """Sorted. Names and numbers return in later seasons, and such a storm gets its first date added."""
+    tracks = tracks.sort_values(["track_id", "time"])
+    returns = tracks.groupby("track_id")["time"].diff() > _LONGEST_GAP
+    since = tracks["time"].where(returns).groupby(tracks["track_id"]).ffill().dropna()
+    tracks.loc[since.index, "track_id"] += since.dt.strftime(" %Y-%m-%d")
+    return tracks.sort_values(["track_id", "time"], ignore_index=True)
 
 
 def _with_winds_between(tracks: pd.DataFrame) -> pd.DataFrame:
