@@ -85,6 +85,23 @@ def test_tracks_of_other_years_are_refused():
         summary(found(), fixes(time=TIMES + np.timedelta64(800, "D")))
 
 
+def test_tracks_that_cover_only_some_of_the_years_are_refused():
+    times = np.r_[TIMES, TIMES + np.timedelta64(800, "D")]
+    with pytest.raises(InputError, match="do not reach the field's dates, 2003-11-10 to 2003-11-13"):
+        summary(found(), fixes(), maps=maps_over(times))
+    quiet_winter = np.r_[TIMES, TIMES + np.timedelta64(150, "D")]
+    assert summary(found(), fixes(), maps=maps_over(quiet_winter))["frames"] == 26
+
+
+def test_a_wholly_missing_frame_is_not_a_miss():
+    maps = maps_over().expand_dims(member=["a", "b"])
+    maps = maps.where((maps.member == "a") & (maps.time > TIMES[2]))
+    skill = summary(found(time=TIMES[3:]).assign(member="a"), fixes(), maps=maps)
+    assert (skill["frames"], skill["storms"], skill["pod"]) == (10, 10, 1)
+    nothing = summary(found()[:0], fixes(), maps=maps_over().where(False))
+    assert (nothing["frames"], nothing["pod"], nothing["precursors_per_frame"]) == (0, None, None)
+
+
 def test_track_skill_and_a_lead_time_that_beats_chance():
     lon, is_early = 160.0 + 1.5 * np.arange(13), np.arange(13) < 8
     developing = fixes(lon=lon, wind=np.where(is_early, 25, 40), status=np.where(is_early, "TD", "TS"))

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tcdetect.cli.options import Accumulation, Device, Model, Units, Variable
-from tcdetect.cli.truth import Labels, Scored, Tracks, open_case
+from tcdetect.cli.options import Accumulation, Device, Units, Variable
+from tcdetect.cli.truth import Labels, Model, Scored, Tracks, open_case
 from tcdetect.errors import InputError
 
 
@@ -16,26 +16,26 @@ def calibrate(
     recall: Annotated[float, typer.Option(help="The share of the truth to find.", min=0.01, max=1)] = 0.8,
     tracks: Tracks = None,
     labels: Labels = None,
-    model: Model = "ensemble",
+    model: Model = None,
     device: Device = "auto",
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
 ) -> None:
     """Set the thresholds for a chosen recall, and write a new bundle."""
-    from tcdetect.inference.bundle import GRAPH_FILE, Bundle
+    from tcdetect.inference.bundle import DEFAULT_MODEL, GRAPH_FILE, Bundle
     from tcdetect.skill.calibration import FEWEST_TARGETS, calibrated
     from tcdetect.skill.cases import FieldCase
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty. Name a new folder, so that no bundle is lost.")
-    old = Bundle.load(model)
+    old = Bundle.load(model or DEFAULT_MODEL)
     reading = {"variable": variable, "units": units, "accumulation": accumulation}
     with open_case(path, tracks, labels, model, device, **reading) as case:
         if isinstance(case, FieldCase) and case.maps.attrs["model_sha256"] != old.manifest.sha256[GRAPH_FILE]:
             raise InputError(
                 f"{path} was scored with the model {case.maps.attrs['model']}, which has other weights than "
-                f"{model}. Give that one with --model."
+                f"{old.manifest.name}. Give that one with --model."
             )
         new = calibrated(old, case.rankings(), recall, out.resolve().name)
     new.save(out)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from tcdetect.cli.console import note, print_figures
-from tcdetect.cli.options import Accumulation, Device, Json, Model, Units, Variable
-from tcdetect.cli.truth import Labels, Scored, Tracks, open_case
+from tcdetect.cli.options import Accumulation, Device, Json, Units, Variable
+from tcdetect.cli.truth import Labels, Model, Scored, Tracks, open_case
 from tcdetect.plots.choices import check_suffix
 
 
@@ -17,7 +17,7 @@ def evaluate(
     labels: Labels = None,
     plot: Annotated[Path | None, typer.Option(help="Draw precision, recall and reliability here.")] = None,
     as_json: Json = False,
-    model: Model = "ensemble",
+    model: Model = None,
     device: Device = "auto",
     variable: Variable = None,
     units: Units = None,

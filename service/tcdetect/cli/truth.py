@@ -11,6 +11,7 @@ from tcdetect.cli.console import load_detector
 from tcdetect.errors import InputError
 
 if TYPE_CHECKING:
+    from tcdetect.batch.record import Settings
     from tcdetect.skill.cases import FieldCase, PatchCase
 
 Scored = Annotated[
@@ -19,16 +20,21 @@ Scored = Annotated[
 ]
 Tracks = Annotated[Path | None, typer.Option(help="Best tracks: the truth for a folder or a field.")]
 Labels = Annotated[Path | None, typer.Option(help="Labels or winds, for patches that hold none.")]
+Model = Annotated[
+    str | None,
+    typer.Option(metavar="NAME_OR_DIR", help="A bundle's name or folder.", show_default="ensemble"),
+]
 
 
 @contextmanager
 def open_case(
-    path: Path, tracks: Path | None, labels: Path | None, model: str, device: str, **reading: Any
+    path: Path, tracks: Path | None, labels: Path | None, model: str | None, device: str, **reading: Any
 ) -> Iterator["FieldCase | PatchCase"]:
     from tcdetect import find_detections, open_field
     from tcdetect.batch.folder import OutputFolder
     from tcdetect.batch.record import RECORD
     from tcdetect.fields.patches import open_patches
+    from tcdetect.inference.bundle import DEFAULT_MODEL
     from tcdetect.link_rules import LinkRules
     from tcdetect.skill.cases import FieldCase, PatchCase, truth_for
     from tcdetect.skill.truth import BestTracks
@@ -44,14 +50,31 @@ def open_case(
             raise InputError(f"{path} holds maps, which are compared with best tracks. Give --tracks.")
         with open_patches(path, variable=reading["variable"], units=reading["units"]) as patches:
             labelled = truth_for(patches, labels)
-            yield PatchCase(load_detector(model, device).classify(patches), labelled)
+            yield PatchCase(load_detector(model or DEFAULT_MODEL, device).classify(patches), labelled)
         return
     truth = BestTracks(read_best_tracks(tracks))
     if is_output:
         folder = OutputFolder(path)
+        _check_scored_as_asked(path, folder.record.settings, model, reading)
         with folder.maps() as maps:
             yield FieldCase(maps, folder.detections(), truth, folder.record.link_rules or LinkRules())
     else:
         with open_field(path, **reading) as field:
-            maps = load_detector(model, device).detect(field)
+            maps = load_detector(model or DEFAULT_MODEL, device).detect(field)
         yield FieldCase(maps, find_detections(maps), truth, LinkRules())
+
+
+def _check_scored_as_asked(path: Path, used: "Settings", model: str | None, reading: dict[str, Any]) -> None:
+    """A folder is not scored again, so other options would have no effect."""
+    from tcdetect.inference.bundle import Bundle
+
+    given = {name: value for name, value in reading.items() if value is not None}
+    asked = used.model_copy(update={"reading": used.reading.model_copy(update=given)})
+    if model:
+        bundle = Bundle.load(model)
+        asked.model, asked.model_fingerprint = bundle.manifest.name, bundle.fingerprint
+    if differences := used.differences(asked):
+        raise InputError(
+            f"{path} was scored with {'; '.join(differences)}. Leave that option out, or score again into "
+            "another folder."
+        )

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.skill.intervals import interval, mean_or_none, median_or_none, share_interval
-from tcdetect.skill.matching import HIT_KM, pair_up, systems_in
+from tcdetect.skill.matching import HIT_KM, pair_up, scored_frames, systems_in
 from tcdetect.skill.truth import BestTracks
 
 
@@ -30,7 +30,9 @@ class FrameMatches:
             "false_detections": int(cyclones["is_false"].sum()),
             "far": mean_or_none(cyclones["is_false"].to_numpy()),
             "median_position_error_km": median_or_none(errors),
-            "precursors_per_frame": (len(self.detections) - len(cyclones)) / self.frames,
+            "precursors_per_frame": (len(self.detections) - len(cyclones)) / self.frames
+            if self.frames
+            else None,
         }
 
     def intervals(self) -> dict[str, Any]:
@@ -65,7 +67,7 @@ def match_frames(maps: xr.Dataset, detections: pd.DataFrame, tracks: BestTracks)
     hits = pairs[at_cyclone_stage & (pairs["km"] <= HIT_KM)]
     systems["error_km"] = hits.groupby("system")["km"].min()
     return FrameMatches(
-        maps.sizes["time"] * maps.sizes.get("member", 1),
+        len(scored_frames(maps)),
         systems[systems["is_cyclone"] & systems["inside"]],
         detections.assign(is_false=~np.isin(np.arange(len(detections)), pairs["detection"])),
     )

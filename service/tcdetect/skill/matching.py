@@ -16,25 +16,29 @@ FALSE_KM = 500
 
 
 def systems_in(maps: xr.Dataset, tracks: BestTracks) -> pd.DataFrame:
-    """Every tracked system in each frame, once for each member. `inside` tells those that can count."""
+    """Every tracked system in each scored frame and member. `inside` tells those that can count."""
     if "time" not in maps.coords or maps["time"].dtype.kind != "M":
         raise InputError(
             "The field has no dates in the real calendar, so it cannot be matched to best tracks."
         )
     times = maps["time"].to_numpy()
-    systems = tracks.at(times)
-    if systems.empty and not tracks.overlap(times):
-        first, last = (str(time)[:10] for time in (times.min(), times.max()))
+    if (unreached := tracks.unreached(times)).size:
+        first, last = (str(time)[:10] for time in (unreached.min(), unreached.max()))
         raise InputError(
-            f"The best tracks do not reach the field's dates, {first} to {last}, so every detection would "
-            "count as false. Give tracks for that period."
+            f"The best tracks do not reach the field's dates, {first} to {last}, so every detection then "
+            "would count as false. Give tracks for that period, or leave it out."
         )
+    systems = tracks.at(times)
     steps = [dim for dim in ("time", "member") if dim in maps.dims]
     covered = maps["probability"].notnull().any(steps).transpose("lat", "lon").compute()
     systems["inside"] = _well_inside(systems, covered, maps.attrs)
-    if "member" in maps.dims:
-        return systems.merge(pd.DataFrame({"member": maps["member"].to_numpy()}), how="cross")
-    return systems
+    return systems.merge(scored_frames(maps), on="time")
+
+
+def scored_frames(maps: xr.Dataset) -> pd.DataFrame:
+    """The `time`, and any `member`, of the frames that are not wholly missing, as in a satellite's outage."""
+    scored = maps["probability"].notnull().any(["lat", "lon"]).to_series()
+    return scored[scored].index.to_frame(index=False).astype({"time": "M8[s]"})
 
 
 def pair_up(detections: pd.DataFrame, systems: pd.DataFrame) -> pd.DataFrame:

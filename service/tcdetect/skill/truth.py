@@ -9,6 +9,9 @@ from tcdetect.sphere import wrap_longitude
 
 TROPICAL_STATUSES = ("TS", "TY", "ST", "HU", "HR", "TC")
 
+# A quiet season has no rows, but is known.
+_LONGEST_QUIET = np.timedelta64(366, "D")
+
 
 def _is_cyclone(table: pd.DataFrame) -> pd.Series:
     return table["status"].isin(TROPICAL_STATUSES) & (table["wind"] >= CYCLONE_KNOTS)
@@ -42,10 +45,14 @@ class BestTracks:
         )
         return systems.assign(is_cyclone=_is_cyclone(systems))
 
-    def overlap(self, times: np.ndarray) -> bool:
-        """Whether the table's years meet those of these times. A quiet season has no rows, but is known."""
-        years, wanted = self._fixes["time"].to_numpy().astype("M8[Y]"), times.astype("M8[Y]")
-        return bool(years.min() <= wanted.max() and wanted.min() <= years.max())
+    def unreached(self, times: np.ndarray) -> np.ndarray:
+        """The times of which the table cannot tell: all if it is of other years, else those far beyond it."""
+        first, last = self._fixes["time"].agg(["min", "max"]).to_numpy("M8[s]")
+        times = times.astype("M8[s]")
+        years = times.astype("M8[Y]")
+        if years.max() < first.astype("M8[Y]") or years.min() > last.astype("M8[Y]"):
+            return times
+        return times[(times < first - _LONGEST_QUIET) | (times > last + _LONGEST_QUIET)]
 
     def near(self, time: np.datetime64, slack: np.timedelta64) -> pd.DataFrame:
         """Every recorded position within `slack` of this time."""

@@ -1,0 +1,30 @@
+"""`evaluate` and `calibrate` on an output folder."""
+
+import json
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from tcdetect import InputError, batch
+from tcdetect.cli import app
+from tcdetect.fields.synthetic import synthetic_field
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+
+def test_a_folder_is_judged_only_as_it_was_scored(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    synthetic_field(steps=6).to_netcdf("field.nc")
+    batch.score("field.nc", "out", device="cpu")
+    pd.read_csv("out/tracks.csv").assign(wind=60).to_csv("truth.csv", index=False)
+    truth = "--tracks", "truth.csv"
+    run("calibrate", "out", *truth, "--recall", "0.5", "--out", "mine")
+
+    assert json.loads(run("evaluate", "out", *truth, "--model", "ensemble", "--json"))["frames"] == 6
+    with pytest.raises(InputError, match=r"scored with the model ensemble .*, not mine"):
+        run("evaluate", "out", *truth, "--model", "mine")
+    with pytest.raises(InputError, match="--accumulation left out, not 3h"):
+        run("evaluate", "out", *truth, "--accumulation", "3h")
