@@ -23,4 +23,4 @@ def ten_minute_wind(knots: ArrayLike, averaging_minutes: int) -> np.ndarray:
 
 
 def grade_of(ten_minute_knots: ArrayLike) -> np.ndarray:
-    return np.digitize(ten_minute_knots, GRADE_FLOORS_KNOTS)
+    return np.digitize(np.asarray(ten_minute_knots), GRADE_FLOORS_KNOTS)
