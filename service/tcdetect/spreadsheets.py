@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -32,6 +33,19 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         for start in range(0, len(table) or 1, _ROWS_AT_ONCE):
             file.write(csv_text(table.iloc[start : start + _ROWS_AT_ONCE], header=not start))
+
+
+def write_submission(table: pd.DataFrame, path: Path) -> None:
+    """The competition's TSV: each patch's file name, and 1 for a cyclone or a precursor."""
+    names = table["patch"].str.replace(r".*/", "", regex=True)
+    if (repeated := names[names.duplicated()]).size:
+        raise InputError(
+            f"Several patches are named {repeated.iloc[0]}; a submission needs each name once. "
+            "Classify one folder at a time, or write a CSV file."
+        )
+    rows = pd.DataFrame({"name": names.map(_defused), "label": (table["detected"].fillna(0) > 0).astype(int)})
+    with atomic_path(path) as scratch:
+        rows.to_csv(scratch, sep="\t", header=False, index=False, lineterminator="\n")
 
 
 def _defused(cell: Any) -> Any:

@@ -91,6 +91,8 @@ def test_classify_keeps_names_as_text(tcdetect):
     olr = (("patch", "y", "x"), np.full((2, 64, 64), 280.0), {"units": "W m-2"})
     xr.Dataset({"olr": olr}, {"patch": ["=1+1", "plain"]}).to_netcdf("patches.nc")
     assert tcdetect("classify", "patches.nc", "--out", "patches.csv")[0] == 0
+    assert tcdetect("classify", "patches.nc", "--out", "patches.tsv")[0] == 0
+    assert pd.read_csv("patches.tsv", sep="\t", header=None)[1].isin([0, 1]).all()
     table = pd.read_csv("patches.csv")
     assert table[["patch", "detected"]].values.tolist() == [["'=1+1", 0], ["plain", 0]]
 

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 
 import numpy as np
@@ -6,11 +7,13 @@ import torch
 from typer.testing import CliRunner
 
 from tcdetect import BundleError, Detector, InputError
+from tcdetect.inference.bundle import Bundle
 from tcdetect_training.checkpoints import load_members
 from tcdetect_training.cli import app
 from tcdetect_training.ensemble import Ensemble
 from tcdetect_training.fit import fit_member
 from tcdetect_training.graph import check_graph
+from tcdetect_training.origin import Origin
 from tcdetect_training.recipe import Recipe
 
 CPU = torch.device("cpu")
@@ -57,24 +60,64 @@ def test_a_misspelt_setting_is_refused(tmp_path):
         Recipe.read(tmp_path / "recipe.toml")
 
 
-def test_prepare_fit_and_export_make_a_bundle_that_has_learnt(data, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "short.toml").write_text(
+def train(*commands):
+    for command in commands:
+        assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    """A folder with prepared data, a run, and the bundle `mine`."""
+    folder = tmp_path_factory.mktemp("trained")
+    (folder / "short.toml").write_text(
         "hard_negative_ratios = [0.2, 0.5]\nwidths = [4, 8, 8, 8]\nsteps = 80\n"
         "batch_size = 16\nbfloat16 = false"
     )
-    for command in (f"prepare --data {data}", "fit --recipe short.toml", f"export --data {data} --out mine"):
-        assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
+    with contextlib.chdir(folder):
+        train(f"prepare --data {data}", "fit --recipe short.toml", f"export --data {data} --out mine")
+    return folder
 
-    detector = Detector.load("mine", "cpu")
+
+def test_prepare_fit_and_export_make_a_bundle_that_has_learnt(trained):
+    detector = Detector.load(trained / "mine", "cpu")
     skill = detector.manifest.validation["drawn-val"]
     assert detector.manifest.name == "mine"
     assert skill["recall_at_threshold"] >= 0.8
     assert skill["precision_at_threshold"] == 1
-    assert str(tmp_path).encode() not in detector.bundle.graph
+    assert str(trained).encode() not in detector.bundle.graph
     assert b"tcdetect_training" not in detector.bundle.graph
 
-    members, _ = load_members(tmp_path / "runs" / "ensemble")
+    members, _ = load_members(trained / "runs" / "ensemble")
     other = Ensemble(members, [1, 0], detector.manifest.views)
     with pytest.raises(BundleError, match="ONNX differs from torch"):
         check_graph(detector.bundle.graph, other, np.random.default_rng(0).random((2, 80, 96), np.float32))
+
+
+@pytest.mark.parametrize("rate", [0, 1e-3])
+def test_fine_tuning_starts_from_the_bundles_own_outputs(trained, tmp_path, monkeypatch, rate):
+    monkeypatch.chdir(trained)
+    (tmp_path / "tune.toml").write_text(
+        f"steps = 3\nbatch_size = 8\nlearning_rate = {rate}\nbfloat16 = false"
+    )
+    train(f"fit --from mine --recipe {tmp_path}/tune.toml --run {tmp_path}")
+    detector = Detector.load("mine", "cpu")
+    weights = [member.weight for member in detector.manifest.members]
+    tuned = Ensemble(load_members(tmp_path)[0], weights, detector.manifest.views)
+    images = torch.rand(2, 1, 72, 80)
+    same = np.allclose(tuned(images).detach(), detector.session.run(images[:, 0].numpy()), atol=1e-4)
+    assert same == (rate == 0)
+
+
+def test_fine_tuning_refuses_other_layouts_and_other_starts(trained, samples, tmp_path):
+    origin = Origin.read(str(trained / "mine"))
+    with pytest.raises(InputError, match="the bundle has 2 members"):
+        origin.fitted(SHORT)
+    recipe = origin.fitted(Recipe(steps=1, batch_size=4, bfloat16=False))
+    list(fit_member(samples, recipe, 0, tmp_path, CPU))
+    with pytest.raises(InputError, match="started from other weights"):
+        next(fit_member(samples, recipe, 0, tmp_path, CPU, origin))
+    manifest = origin.bundle.manifest
+    reordered = manifest.model_copy(update={"views": ["transpose"]})
+    Bundle(reordered, origin.bundle.graph).save(tmp_path / "other")
+    with pytest.raises(InputError, match="another layout"):
+        Origin.read(str(tmp_path / "other"))

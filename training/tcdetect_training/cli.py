@@ -43,7 +43,12 @@ def prepare(data: Data = _DATA, prepared: Prepared = _PREPARED) -> None:
 def fit(
     prepared: Prepared = _PREPARED,
     run_folder: Run = _RUN,
-    recipe: Annotated[Path | None, typer.Option(help="A TOML file of settings to change.")] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="A shipped recipe's name, or a TOML file of settings.")
+    ] = None,
+    bundle: Annotated[
+        str | None, typer.Option("--from", help="Fine-tune this bundle: a name or a folder.")
+    ] = None,
     member: Annotated[
         list[int] | None, typer.Option(help="Train only these members, counted from 0.")
     ] = None,
@@ -53,10 +58,15 @@ def fit(
     from rich.progress import Progress
 
     from tcdetect_training.fit import fit_member
+    from tcdetect_training.origin import Origin
     from tcdetect_training.recipe import Recipe
     from tcdetect_training.samples import load_prepared
 
-    settings = Recipe.read(recipe) if recipe else Recipe()
+    origin = Origin.read(bundle) if bundle else None
+    if origin:
+        settings = origin.fitted(Recipe.read(recipe or "fine-tune"))
+    else:
+        settings = Recipe.read(recipe) if recipe else Recipe()
     members = range(len(settings.hard_negative_ratios))
     if not set(member or []) <= set(members):
         raise InputError(f"--member must be from 0 to {members[-1]}; got {member}.")
@@ -66,7 +76,7 @@ def fit(
     with Progress() as progress:
         for index in member or members:
             task, losses = progress.add_task(f"member {index}", total=settings.steps), []
-            for done, loss in fit_member(files, settings, index, run_folder, chosen):
+            for done, loss in fit_member(files, settings, index, run_folder, chosen, origin):
                 progress.update(task, completed=done)
                 losses.append(loss)
                 if done % settings.steps_between_checkpoints == 0:

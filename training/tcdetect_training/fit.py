@@ -12,6 +12,7 @@ from tcdetect_training.checkpoints import checkpoint_path, load_checkpoint, requ
 from tcdetect_training.losses import member_loss
 from tcdetect_training.networks import Heads, Member, split_heads
 from tcdetect_training.optimiser import Optimiser
+from tcdetect_training.origin import Origin
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import Samples
 from tcdetect_training.sampling import Sampler
@@ -21,17 +22,27 @@ cv2.setNumThreads(0)
 
 
 def fit_member(
-    files: list[Samples], recipe: Recipe, member: int, run: Path, device: torch.device
+    files: list[Samples],
+    recipe: Recipe,
+    member: int,
+    run: Path,
+    device: torch.device,
+    origin: Origin | None = None,
 ) -> Iterator[tuple[int, float]]:
     """Train from the last checkpoint, yielding the steps done and the loss after each step."""
     torch.manual_seed(recipe.seed * 1000 + member)
     network = Member(recipe.widths).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if origin:
+        network.load_state_dict(origin.members[member].state_dict())
+    # A bundle's norms are folded in, so their statistics must stay as they are.
+    network.train(origin is None)
     optimiser = Optimiser(network, recipe)
     sampler = Sampler(files, recipe, recipe.hard_negative_ratios[member], [recipe.seed, member])
     parts = {"network": network, "optimiser": optimiser, "sampler": sampler}
     identity = {
         "recipe": recipe.model_dump(),
         "data": {file.name: [len(file.positives), int(file.negatives.sum())] for file in files},
+        "origin": origin.checksum if origin else None,
     }
 
     path, start = checkpoint_path(run, member), 0
@@ -40,6 +51,10 @@ def fit_member(
         require_recipe(path, state, recipe)
         if state["data"] != identity["data"]:
             raise InputError(f"{path} was trained on other data. Use another run folder.")
+        if state.get("origin") != identity["origin"]:
+            raise InputError(
+                f"{path} started from other weights. Use the same --from, or another run folder."
+            )
         for name, part in parts.items():
             part.load_state_dict(state[name])
         start = state["step"]
@@ -57,7 +72,7 @@ def fit_member(
             network.eval()
             with torch.no_grad():
                 sampler.sweep(lambda images: probability(forward(images)))
-            network.train()
+            network.train(origin is None)
         batch = sampler.draw()
         heads = forward(batch.windows)
         label, wind, offset = (

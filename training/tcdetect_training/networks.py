@@ -61,3 +61,4 @@ class Member(nn.Sequential):
             _layer(head, head, 2),
             nn.Conv2d(head, sum(HEAD_CHANNELS), 1),
         )
+        self.widths = widths

@@ -7,6 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from tcdetect.errors import InputError
 
+_SHIPPED = Path(__file__).parent / "recipes"
+
+
+def shipped_recipes() -> list[str]:
+    return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
+
 
 class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -55,7 +61,13 @@ class Recipe(BaseModel):
     sensor_chance: float = 0.65
 
     @classmethod
-    def read(cls, path: Path) -> "Recipe":
+    def read(cls, recipe: str | Path) -> "Recipe":
+        """A shipped recipe by its name, or any by its file."""
+        path = _SHIPPED / f"{recipe}.toml" if recipe in shipped_recipes() else Path(recipe)
+        if not path.is_file():
+            raise InputError(
+                f"There is no recipe '{recipe}'. Give a TOML file, or one of {', '.join(shipped_recipes())}."
+            )
         try:
             with path.open("rb") as file:
                 return cls.model_validate(tomllib.load(file))

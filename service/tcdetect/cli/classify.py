@@ -11,7 +11,12 @@ from tcdetect.cli.options import Device, Model, Units, Variable
 
 def classify(
     patches: Annotated[Path, typer.Argument(help="A NetCDF stack of patches, or a folder of TIFFs.")],
-    out: Annotated[Path, typer.Option(help="The CSV file to write.", dir_okay=False)],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="The CSV file to write, or FILE.tsv for the competition's submission.", dir_okay=False
+        ),
+    ],
     model: Model = "ensemble",
     device: Device = "auto",
     variable: Variable = None,
@@ -20,12 +25,13 @@ def classify(
     """Score 64×64 patches, one row for each."""
     from tcdetect.errors import InputError
     from tcdetect.fields.patches import open_patches
-    from tcdetect.spreadsheets import write_csv
+    from tcdetect.spreadsheets import write_csv, write_submission
 
     if out.resolve() == patches.resolve():
         raise InputError(f"--out is the input itself, {out}. Name another file.")
     with open_patches(patches, variable=variable, units=units) as opened:
         table = load_detector(model, device).classify(opened)
-    write_csv(table, out)
+    write = write_submission if out.suffix.lower() == ".tsv" else write_csv
+    write(table, out)
     cyclones, precursors = ((table["detected"] == stage).sum() for stage in (2, 1))
     typer.echo(f"{len(table)} patches: {cyclones} cyclones and {precursors} precursors. Wrote {out}")
