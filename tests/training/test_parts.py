@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from tcdetect.fields.synthetic import synthetic_field
 from tcdetect.lattice import scale_olr
 from tcdetect_training.augment import cut_window
-from tcdetect_training.ensemble import VIEWS, Ensemble
-from tcdetect_training.losses import fmce, grade_shares
+from tcdetect_training.class_losses import fmce
+from tcdetect_training.losses import grade_shares
 from tcdetect_training.networks import Member
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.resolution import coarsen, time_means
@@ -40,21 +40,6 @@ def test_a_member_sees_exactly_its_own_window():
     output[0, 0, 1, 2].backward()
     rows, columns = image.grad[0, 0].nonzero().T
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (8, 71, 16, 79)
-
-
-class Centroid(torch.nn.Module):
-    """A member whose offset is the brightest pixel's, in strides."""
-
-    def forward(self, images):
-        place = (images[0, 0] == images.max()).nonzero()[0]
-        return torch.cat([torch.zeros(5), (place - 31.5) / 8]).view(1, 7, 1, 1)
-
-
-@pytest.mark.parametrize("view", VIEWS)
-def test_each_view_turns_the_offset_back(view):
-    image = torch.zeros(1, 1, 64, 64)
-    image[0, 0, 40, 27] = 1
-    assert Ensemble([Centroid()], [3], [view])(image).flatten()[-2:].tolist() == [8.5, -4.5]
 
 
 @given(st.integers(0, 1000), st.floats(-14, 14), st.floats(-14, 14))

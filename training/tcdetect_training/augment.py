@@ -1,7 +1,8 @@
 """Cut one training window out of an image, and vary how it looks.
 
-The four augmentations of Matsuoka (2021) are here: both flips, shift and cutout. The rest keep a member
-from telling sources apart by their range, noise or resolution, which would give the label away.
+The four augmentations of Matsuoka (2021) are here (both flips, shift and cutout), with the other entrants'
+crops, rotations and random erasing. The rest keep a member from telling sources apart by their range,
+noise or resolution, which would give the label away.
 """
 
 import cv2
@@ -19,11 +20,13 @@ def cut_window(
     image: np.ndarray, y: float, x: float, shift: np.ndarray, recipe: Recipe, rng: np.random.Generator
 ) -> np.ndarray:
     """A flipped, turned and zoomed window in which (y, x) lies `shift` (rows, columns) from the centre."""
-    angle = (
-        rng.uniform(0, 2 * np.pi) if rng.random() < recipe.rotation_chance else np.pi / 2 * rng.integers(4)
-    )
-    zoom = recipe.max_zoom ** rng.triangular(-1, 0, 1)
-    x_step, y_step = np.where(rng.random(2) < 0.5, -zoom, zoom)
+    if rng.random() < recipe.rotation_chance:
+        angle = rng.uniform(0, 2 * np.pi)
+    else:
+        angle = np.pi / 2 * rng.integers(4) * recipe.quarter_turns
+    # With the shift, this zoom is a random crop that is enlarged to fill the window.
+    zoom = recipe.max_zoom ** rng.triangular(-1, 0, 1) * (recipe.crop_pixels / WINDOW)
+    x_step, y_step = np.where(rng.random(2) < recipe.flip_chance, -zoom, zoom)
     cos, sin = np.cos(angle), np.sin(angle)
     linear = np.array([[cos * x_step, -sin * y_step], [sin * x_step, cos * y_step]])
     origin = (x, y) - linear @ (_MIDDLE + shift[::-1])
@@ -48,7 +51,18 @@ def vary_look(window: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> n
         side = rng.integers(6, 21)
         top, left = rng.integers(0, WINDOW - side, size=2)
         window[top : top + side, left : left + side] = 0
+    # Without erasing, nothing is drawn, so the other augmentations keep their random numbers.
+    if recipe.erasing_chance and rng.random() < recipe.erasing_chance:
+        _erase(window, rng)
     return window
+
+
+def _erase(window: np.ndarray, rng: np.random.Generator) -> None:
+    """Fill a rectangle of random area and shape with noise."""
+    share, aspect = rng.uniform(0.02, 0.25), 3 ** rng.uniform(-1, 1)
+    height, width = (round(WINDOW * np.sqrt(share * stretch)) for stretch in (aspect, 1 / aspect))
+    top, left = rng.integers(0, (WINDOW - height + 1, WINDOW - width + 1))
+    window[top : top + height, left : left + width] = rng.random((height, width))
 
 
 def _as_another_sensor(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:

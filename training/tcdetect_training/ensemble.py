@@ -1,41 +1,14 @@
 """Members, test-time views and weights as one network."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from tcdetect_training.networks import split_heads
+from tcdetect_training.networks import Member, split_heads
+from tcdetect_training.views import MIRRORS, WindowViews
 
-
-class View(NamedTuple):
-    """A mirror image of a window. Each is its own inverse."""
-
-    flips: tuple[int, ...] = ()
-    transposed: bool = False
-
-    def apply(self, images: Tensor) -> Tensor:
-        if self.transposed:
-            return images.transpose(2, 3)
-        return images.flip(self.flips) if self.flips else images
-
-    def restore(self, opinion: Tensor) -> Tensor:
-        """Undo the view, for the cells and for the offsets in the last two channels."""
-        opinion = self.apply(opinion)
-        rest, north, east = opinion[:, :-2], opinion[:, -2:-1], opinion[:, -1:]
-        if self.transposed:
-            north, east = east, north
-        return torch.cat([rest, -north if 2 in self.flips else north, -east if 3 in self.flips else east], 1)
-
-
-VIEWS = {
-    "identity": View(),
-    "vertical_flip": View(flips=(2,)),
-    "horizontal_flip": View(flips=(3,)),
-    "half_turn": View(flips=(2, 3)),
-    "transpose": View(transposed=True),
-}
+MAJORITY = 0.5
 
 
 def opinion_of(member: nn.Module, images: Tensor) -> Tensor:
@@ -54,19 +27,44 @@ def scores_of(opinion: Tensor) -> Tensor:
 
 
 class Ensemble(nn.Module):
-    def __init__(self, members: Sequence[nn.Module], weights: Sequence[float], views: Sequence[str]) -> None:
+    """Takes images of any size if it is `window_exact`, and otherwise only single windows."""
+
+    def __init__(
+        self,
+        members: Sequence[nn.Module],
+        weights: Sequence[float],
+        views: Sequence[str],
+        voting: str = "soft",
+    ) -> None:
         super().__init__()
         self.members = nn.ModuleList(members)
         self.weights = [weight / sum(weights) for weight in weights]
-        self.views = list(views)
+        self.views, self.voting = list(views), voting
+        self.window_exact = set(views) <= set(MIRRORS) and all(isinstance(m, Member) for m in members)
+        self.window_views = None if self.window_exact else WindowViews(views)
 
     def forward(self, images: Tensor) -> Tensor:
-        opinions = []
-        for view in (VIEWS[name] for name in self.views):
-            viewed = view.apply(images)
-            votes = [
-                opinion_of(member, viewed) * (weight / len(self.views))
-                for member, weight in zip(self.members, self.weights, strict=True)
-            ]
-            opinions.append(view.restore(sum(votes[1:], votes[0])))
-        return scores_of(sum(opinions[1:], opinions[0]))
+        voters = list(zip(self.members, self.weights, strict=True))
+        if self.voting == "soft":
+            return scores_of(self._mean_opinion(voters, images))
+        return scores_of(
+            _total([_vote(self._mean_opinion([(m, 1)], images)) * weight for m, weight in voters])
+        )
+
+    def _mean_opinion(self, voters: list[tuple[nn.Module, float]], images: Tensor) -> Tensor:
+        def weighted(viewed: Tensor, parts: int) -> Tensor:
+            return _total([opinion_of(member, viewed) * (weight / parts) for member, weight in voters])
+
+        if self.window_views is not None:
+            return self.window_views.mean(weighted(self.window_views(images), 1))
+        mirrors = [MIRRORS[name] for name in self.views]
+        return _total([mirror.restore(weighted(mirror.apply(images), len(mirrors))) for mirror in mirrors])
+
+
+def _vote(opinion: Tensor) -> Tensor:
+    """Yes or no in place of the probability."""
+    return torch.cat([(opinion[:, :1] >= MAJORITY).float(), opinion[:, 1:]], dim=1)
+
+
+def _total(parts: list[Tensor]) -> Tensor:
+    return sum(parts[1:], parts[0])

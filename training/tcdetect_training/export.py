@@ -25,10 +25,11 @@ from tcdetect.skill.patches import RECALL, patch_skill
 from tcdetect.skill.truth import BestTracks
 from tcdetect.tables import read_best_tracks
 from tcdetect_training.checkpoints import load_members
-from tcdetect_training.ensemble import VIEWS, Ensemble
+from tcdetect_training.ensemble import MAJORITY, Ensemble
 from tcdetect_training.graph import check_graph, export_graph
 from tcdetect_training.prepare import data_files
 from tcdetect_training.resolution import PROMISED, choose_limits, load_field
+from tcdetect_training.views import VIEW_SETS
 from tcdetect_training.weights import optimise_weights
 
 _BATCH = 32
@@ -65,37 +66,36 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     patches, storms = Validation.read(data, "patches"), Validation.read(data, "storms")
     labels, grades = patches.truth["label"].to_numpy(), grade_of(storms.truth["wind"])
 
-    report("Weighting the members")
-    alone = [_in_torch(Ensemble([member], [1], list(VIEWS))) for member in members]
-    patch_scores, storm_scores = (
-        np.stack([part.scored_by(net) for net in alone]) for part in (patches, storms)
-    )
-    weights = optimise_weights(patch_scores, labels, storm_scores, grades, recipe.seed)
+    views, weights = VIEW_SETS[recipe.views], [1 / len(members)] * len(members)
+    if recipe.member_weights == "optimised":
+        report("Weighting the members")
+        alone = [_in_torch(Ensemble([member], [1], views, recipe.voting)) for member in members]
+        patch_scores, storm_scores = (
+            np.stack([part.scored_by(net) for net in alone]) for part in (patches, storms)
+        )
+        weights = optimise_weights(patch_scores, labels, storm_scores, grades, recipe.seed)
 
     report("Exporting to ONNX")
-    ensemble = Ensemble(members, weights, list(VIEWS))
+    ensemble = Ensemble(members, weights, views, recipe.voting)
     graph = export_graph(ensemble)
     difference = check_graph(graph, ensemble, _mosaics(storms.windows))
 
     report("Setting the thresholds")
     network = Session(graph, "cpu").run
-    thresholds = Thresholds(
-        recall=RECALL,
-        probability=safe_threshold(patches.scored_by(network)[labels == 1, PROBABILITY], RECALL),
-        cyclone_probability=safe_threshold(
-            storms.scored_by(network)[grades > 0, CYCLONE_PROBABILITY], RECALL
-        ),
-    )
+    targets = {
+        "probability": patches.scored_by(network)[labels == 1, PROBABILITY],
+        "cyclone_probability": storms.scored_by(network)[grades > 0, CYCLONE_PROBABILITY],
+    }
     manifest = Manifest(
         name=name,
         sha256={GRAPH_FILE: checksum(graph)},
-        window_exact=True,
+        window_exact=ensemble.window_exact,
         members=[
             MemberRecord(hard_negative_ratio=ratio, weight=weight)
             for ratio, weight in zip(recipe.hard_negative_ratios, weights, strict=True)
         ],
-        views=list(VIEWS),
-        thresholds=thresholds,
+        views=views,
+        thresholds=_THRESHOLD_RULES[recipe.voting](targets),
         limits=PROMISED,
         training_olr=_training_statistics(data),
         validation={},
@@ -113,6 +113,21 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
     limits, validation["resolution"] = choose_limits(detector, scenes, fields, tracks)
     return Bundle(manifest.model_copy(update={"limits": limits, "validation": validation}), graph)
+
+
+def _for_recall(targets: dict[str, np.ndarray]) -> Thresholds:
+    return Thresholds(
+        recall=RECALL, **{key: safe_threshold(scores, RECALL) for key, scores in targets.items()}
+    )
+
+
+def _by_majority(targets: dict[str, np.ndarray]) -> Thresholds:
+    """Shares of votes are too coarse to set for a recall, so the recall is whatever the majority gives."""
+    recall = float(np.mean(targets["probability"] >= MAJORITY))
+    return Thresholds(recall=recall, probability=MAJORITY, cyclone_probability=MAJORITY)
+
+
+_THRESHOLD_RULES = {"soft": _for_recall, "hard": _by_majority}
 
 
 def _in_torch(ensemble: Ensemble) -> Callable[[np.ndarray], np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from tcdetect.errors import InputError
+from tcdetect_training.bagging import bag_of
 from tcdetect_training.checkpoints import checkpoint_path, load_checkpoint, require_recipe, save_checkpoint
 from tcdetect_training.losses import member_loss
 from tcdetect_training.networks import Heads, Member, split_heads
@@ -37,7 +38,9 @@ def fit_member(
     # A bundle's norms are folded in, so their statistics must stay as they are.
     network.train(origin is None)
     optimiser = Optimiser(network, recipe)
-    sampler = Sampler(files, recipe, recipe.hard_negative_ratios[member], [recipe.seed, member])
+    sampler = Sampler(
+        bag_of(files, recipe, member), recipe, recipe.hard_negative_ratios[member], [recipe.seed, member]
+    )
     parts = {"network": network, "optimiser": optimiser, "sampler": sampler}
     identity = {
         "recipe": recipe.model_dump(),
@@ -68,7 +71,7 @@ def fit_member(
         return heads.system_logit.detach().sigmoid()[:, 0].cpu().numpy()
 
     for step in range(start, recipe.steps):
-        if step and step % recipe.steps_between_sweeps == 0:
+        if step and recipe.steps_between_sweeps and step % recipe.steps_between_sweeps == 0:
             network.eval()
             with torch.no_grad():
                 sampler.sweep(lambda images: probability(forward(images)))

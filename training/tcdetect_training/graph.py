@@ -1,4 +1,4 @@
-"""The ensemble as one ONNX graph with free batch size, height and width."""
+"""The ensemble as one ONNX graph with a free batch size and, if it is window-exact, height and width."""
 
 import copy
 import logging
@@ -20,8 +20,8 @@ _OPSET = 18
 
 
 def export_graph(ensemble: Ensemble) -> bytes:
-    example = torch.zeros(2, 1, pixels_spanned(3), pixels_spanned(4))
-    free = torch.export.Dim.DYNAMIC
+    exact = ensemble.window_exact
+    example = torch.zeros(2, 1, *((pixels_spanned(3), pixels_spanned(4)) if exact else (WINDOW, WINDOW)))
     # The exporter reports on optional packages and on its own deprecations.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
@@ -30,7 +30,7 @@ def export_graph(ensemble: Ensemble) -> bytes:
             (example,),
             input_names=[INPUT_NAME],
             output_names=[OUTPUT_NAME],
-            dynamic_shapes=[{0: free, 2: free, 3: free}],
+            dynamic_shapes=[dict.fromkeys((0, 2, 3) if exact else (0,), torch.export.Dim.DYNAMIC)],
             opset_version=_OPSET,
             verbose=False,
         )
@@ -41,8 +41,9 @@ def export_graph(ensemble: Ensemble) -> bytes:
     # The exporter's notes hold stack traces, and so the paths of the machine that exported.
     for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
         part.ClearField("metadata_props")
-    _name_axes(graph.input[0], "height", "width")
-    _name_axes(graph.output[0], "rows", "columns")
+    if exact:
+        _name_axes(graph.input[0], "height", "width")
+        _name_axes(graph.output[0], "rows", "columns")
     onnx.checker.check_model(model)
     return model.SerializeToString()
 
@@ -52,7 +53,11 @@ def check_graph(graph: bytes, ensemble: Ensemble, images: np.ndarray) -> float:
     session = Session(graph, "cpu")
     height, width = (pixels - pixels % STRIDE for pixels in images.shape[1:])
     differences = []
-    for batch in (images[:, :WINDOW, :WINDOW], images[:1, :height, : max(width - STRIDE, WINDOW)]):
+    whole = images[:1, :height, : max(width - STRIDE, WINDOW)]
+    for batch in (
+        images[:, :WINDOW, :WINDOW],
+        whole if ensemble.window_exact else whole[:, -WINDOW:, -WINDOW:],
+    ):
         with torch.no_grad():
             expected = ensemble.eval()(torch.from_numpy(batch[:, None].copy())).numpy()
         differences.append(np.abs(session.run(batch) - expected).max())

@@ -40,7 +40,8 @@ class Origin:
         try:
             starts = range(0, len(manifest.members) * _LAYERS, _LAYERS)
             members = [_member_of(layers[start : start + _LAYERS]) for start in starts]
-            ensemble = Ensemble(members, [member.weight for member in manifest.members], manifest.views)
+            weights = [member.weight for member in manifest.members]
+            ensemble = Ensemble(members, weights, manifest.views, manifest.recipe.get("voting", "soft"))
             check_graph(bundle.graph, ensemble, np.random.default_rng(0).random((1, WINDOW, WINDOW), "f4"))
         except (BundleError, LookupError, RuntimeError, ValueError) as error:
             raise InputError(f"The model {model} has layers of another layout. {_REMEDY}") from error
@@ -51,9 +52,11 @@ class Origin:
         return self.bundle.manifest.sha256[GRAPH_FILE]
 
     def fitted(self, recipe: Recipe) -> Recipe:
-        """The recipe, with the bundle's widths and members wherever it names none."""
+        """The recipe, with the bundle's widths, members and voting wherever it names none."""
         ratios = tuple(member.hard_negative_ratio for member in self.bundle.manifest.members)
         inherited = {"widths": self.members[0].widths, "hard_negative_ratios": ratios}
+        kept = self.bundle.manifest.recipe
+        inherited |= {name: kept[name] for name in ("views", "member_weights", "voting") if name in kept}
         recipe = Recipe.model_validate(inherited | recipe.model_dump(exclude_unset=True))
         found = f"{len(recipe.hard_negative_ratios)} members of widths {recipe.widths}"
         expected = f"{len(ratios)} members of widths {inherited['widths']}"
@@ -63,17 +66,17 @@ class Origin:
 
 
 def _convolutions(graph: bytes) -> list[Convolution]:
-    """Kernels and biases in the order in which they run, without the dilated ones that only crop."""
+    """Kernels and biases in the order in which they first run, without the dilated ones that only crop."""
     model = onnx.load_from_string(graph).graph
     stored = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.initializer}
-    layers = []
+    layers = {}
     for node in model.node:
         dilated = any(field.name == "dilations" and max(field.ints) > 1 for field in node.attribute)
         if node.op_type == "Conv" and not dilated and node.input[1] in stored:
             # The exporter drops a bias of zeros.
             kernel, *bias = (stored[name] for name in node.input[1:] if name in stored)
-            layers.append((kernel, bias[0] if bias else torch.zeros(len(kernel))))
-    return layers
+            layers[node.input[1]] = (kernel, bias[0] if bias else torch.zeros(len(kernel)))
+    return list(layers.values())
 
 
 def _member_of(layers: list[Convolution]) -> Member:

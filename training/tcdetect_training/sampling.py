@@ -12,8 +12,7 @@ from tcdetect_training.augment import cut_window, vary_look
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import Samples
 
-# A storm is at most half a stride from the nearest window, but that window may be off the field's edge.
-NEAR_SHIFT_PIXELS = STRIDE / 2
+# A storm's nearest window may be off the field's edge.
 FAR_SHIFT_PIXELS = 14
 _LEAST_HARDNESS = 1e-4
 _SWEEP_SHARE = 0.35
@@ -62,12 +61,13 @@ class Sampler:
             image, *place = np.unravel_index(window, file.negatives.shape)
             y, x = np.array(place) * STRIDE + (WINDOW - 1) / 2
             windows[slot] = self._window(file.images[image], y, x, self._shift(room=0))
-        return Batch(windows, np.repeat([1, 0], half).astype(np.float32), wind, offset, negatives)
+        batch = Batch(windows, np.repeat([1, 0], half).astype(np.float32), wind, offset, negatives)
+        return _mixed_up(batch, self._recipe.mixup_alpha, rng) if self._recipe.mixup_alpha else batch
 
     def learn(self, batch: Batch, probability: np.ndarray) -> None:
         """Misclassified negatives become more likely, the more so the worse their batch did."""
-        error_rate = np.mean((probability >= 0.5) != batch.label)
-        for (index, window), score in zip(batch.negatives, probability[batch.label == 0], strict=True):
+        error_rate = np.mean((probability >= 0.5) != (batch.label >= 0.5))
+        for (index, window), score in zip(batch.negatives, probability[-len(batch.negatives) :], strict=True):
             hardness = self._hardness[index].reshape(-1)
             hardness[window] = (hardness[window] + score + (score >= 0.5) * error_rate) / 2
 
@@ -104,10 +104,20 @@ class Sampler:
         if room >= 2 * FAR_SHIFT_PIXELS and self._rng.random() < self._recipe.far_shift_chance:
             angle = self._rng.uniform(0, 2 * np.pi)
             return FAR_SHIFT_PIXELS * np.sqrt(self._rng.random()) * np.array([np.sin(angle), np.cos(angle)])
-        return self._rng.uniform(-NEAR_SHIFT_PIXELS, NEAR_SHIFT_PIXELS, size=2)
+        return self._rng.uniform(-self._recipe.shift_pixels, self._recipe.shift_pixels, size=2)
 
     def _window(self, image: np.ndarray, y: float, x: float, shift: np.ndarray) -> np.ndarray:
         return vary_look(cut_window(image, y, x, shift, self._recipe, self._rng), self._recipe, self._rng)
+
+
+def _mixed_up(batch: Batch, alpha: float, rng: np.random.Generator) -> Batch:
+    """Blend each positive with a negative, and that negative with it. Each stays mostly itself."""
+    foreign = rng.beta(alpha, alpha, len(batch.label)).astype(np.float32)
+    foreign = np.minimum(foreign, 1 - foreign)
+    return batch._replace(
+        windows=batch.windows + foreign[:, None, None] * (batch.windows[::-1] - batch.windows),
+        label=batch.label + foreign * (batch.label[::-1] - batch.label),
+    )
 
 
 def _chances(files: list[Samples], counts: list[int], shares: dict[str, float]) -> np.ndarray:
