@@ -110,7 +110,7 @@ def test_fine_tuning_starts_from_the_bundles_own_outputs(trained, tmp_path, monk
 
 def test_fine_tuning_refuses_other_layouts_and_other_starts(trained, samples, tmp_path):
     origin = Origin.read(str(trained / "mine"))
-    with pytest.raises(InputError, match="the bundle has 2 members"):
+    with pytest.raises(InputError, match="the bundle has 2 window_exact members"):
         origin.fitted(SHORT)
     recipe = origin.fitted(Recipe(steps=1, batch_size=4, bfloat16=False))
     list(fit_member(samples, recipe, 0, tmp_path, CPU))

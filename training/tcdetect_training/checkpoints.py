@@ -8,7 +8,7 @@ import torch
 
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
-from tcdetect_training.networks import Member
+from tcdetect_training.building import build_network
 from tcdetect_training.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -40,7 +40,7 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     return state
 
 
-def load_members(run: Path) -> tuple[list[Member], Recipe]:
+def load_members(run: Path) -> tuple[list[torch.nn.Module], Recipe]:
     """Every finished member of a run, ready for inference."""
     recipe = Recipe.model_validate(load_checkpoint(checkpoint_path(run, 0))["recipe"])
     members = []
@@ -52,7 +52,7 @@ def load_members(run: Path) -> tuple[list[Member], Recipe]:
             raise InputError(
                 f"{path} has had {state['step']} of {recipe.steps} steps. Run `tcdetect-train fit` to finish."
             )
-        member = Member(recipe.widths)
+        member = build_network(recipe)
         member.load_state_dict(state["network"])
         members.append(member.eval())
     return members, recipe

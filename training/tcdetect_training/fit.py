@@ -9,11 +9,13 @@ import torch
 
 from tcdetect.errors import InputError
 from tcdetect_training.bagging import bag_of
+from tcdetect_training.building import build_network
 from tcdetect_training.checkpoints import checkpoint_path, load_checkpoint, require_recipe, save_checkpoint
 from tcdetect_training.losses import member_loss
-from tcdetect_training.networks import Heads, Member, split_heads
+from tcdetect_training.networks import Heads, split_heads
 from tcdetect_training.optimiser import Optimiser
 from tcdetect_training.origin import Origin
+from tcdetect_training.published.mobilenet import MobileNet
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import Samples
 from tcdetect_training.sampling import Sampler
@@ -32,12 +34,12 @@ def fit_member(
 ) -> Iterator[tuple[int, float]]:
     """Train from the last checkpoint, yielding the steps done and the loss after each step."""
     torch.manual_seed(recipe.seed * 1000 + member)
-    network = Member(recipe.widths).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = build_network(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if origin:
         network.load_state_dict(origin.members[member].state_dict())
     # A bundle's norms are folded in, so their statistics must stay as they are.
     network.train(origin is None)
-    optimiser = Optimiser(network, recipe)
+    optimiser = Optimiser(network, recipe, member)
     sampler = Sampler(
         bag_of(files, recipe, member), recipe, recipe.hard_negative_ratios[member], [recipe.seed, member]
     )
@@ -61,6 +63,8 @@ def fit_member(
         for name, part in parts.items():
             part.load_state_dict(state[name])
         start = state["step"]
+    elif recipe.pretrained and isinstance(network, MobileNet):
+        network.load_pretrained(recipe.pretrained)
 
     def forward(images: np.ndarray) -> Heads:
         channels_last = torch.from_numpy(images).to(device)[..., None].permute(0, 3, 1, 2)
@@ -76,6 +80,8 @@ def fit_member(
             with torch.no_grad():
                 sampler.sweep(lambda images: probability(forward(images)))
             network.train(origin is None)
+        # Dropout, RReLU and Shake-Shake then draw alike in a resumed run.
+        torch.manual_seed(np.random.SeedSequence([recipe.seed, member, step]).generate_state(1)[0])
         batch = sampler.draw()
         heads = forward(batch.windows)
         label, wind, offset = (

@@ -16,7 +16,8 @@ def _as_matrix(kernel: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
+    def __init__(self, network: nn.Module, recipe: Recipe, member: int) -> None:
+        self._peak_rate = recipe.learning_rate_of(member)
         self._network, self._recipe = network, recipe
         self._kernels = [weight for weight in network.parameters() if weight.ndim == 4][1:-1]
         self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
@@ -37,7 +38,7 @@ class Optimiser:
             matrix.grad = _as_matrix(kernel.grad)
         done = (step + 0.5) / self._recipe.steps
         for part in self._parts:
-            part.param_groups[0]["lr"] = self._recipe.learning_rate * min(done / _WARM_UP_SHARE, 1 - done)
+            part.param_groups[0]["lr"] = self._peak_rate * min(done / _WARM_UP_SHARE, 1 - done)
             part.step()
 
     def state_dict(self) -> list[dict[str, Any]]:

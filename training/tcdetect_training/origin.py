@@ -57,9 +57,11 @@ class Origin:
         inherited = {"widths": self.members[0].widths, "hard_negative_ratios": ratios}
         kept = self.bundle.manifest.recipe
         inherited |= {name: kept[name] for name in ("views", "member_weights", "voting") if name in kept}
-        recipe = Recipe.model_validate(inherited | recipe.model_dump(exclude_unset=True))
-        found = f"{len(recipe.hard_negative_ratios)} members of widths {recipe.widths}"
-        expected = f"{len(ratios)} members of widths {inherited['widths']}"
+        recipe = recipe.model_copy(
+            update={k: v for k, v in inherited.items() if k not in recipe.model_fields_set}
+        )
+        found = f"{len(recipe.hard_negative_ratios)} {recipe.network} members of widths {recipe.widths}"
+        expected = f"{len(ratios)} window_exact members of widths {inherited['widths']}"
         if found != expected:
             raise InputError(f"The recipe has {found}; the bundle has {expected}. Leave those settings out.")
         return recipe

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -13,6 +13,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    model_validator,
 )
 
 from tcdetect.errors import InputError
@@ -20,6 +21,15 @@ from tcdetect.inference.manifest import Probability
 from tcdetect.lattice import STRIDE, WINDOW
 
 LossName = Literal["ce", "weighted_ce", "focal", "mse", "mce", "m3ce", "ce_fmce"]
+NetworkName = Literal[
+    "window_exact",
+    "pyramid_net",
+    "wide_resnet",
+    "shake_shake",
+    "mobilenet_v2",
+    "four_convolutions",
+    "zheng_grader",
+]
 
 _SHIPPED = Path(__file__).parent / "recipes"
 
@@ -33,11 +43,16 @@ class Recipe(BaseModel):
 
     seed: int = 0
     hard_negative_ratios: tuple[Probability, ...] = Field(default=(0.05, 0.2, 0.35, 0.5, 0.65), min_length=1)
-    widths: tuple[int, int, int, int] = (16, 32, 64, 96)
+    network: NetworkName = "window_exact"
+    widths: tuple[int, int, int, int] = (16, 32, 64, 96)  # of the window-exact network
+    blocks_per_stage: PositiveInt = 1  # of the published residual networks
+    max_filters: int = Field(default=64, ge=16)  # of the published networks, MobileNetV2 aside
+    pretrained: str = ""  # MobileNetV2's weights: a Hugging Face name or a folder
 
     steps: PositiveInt = 20_000
     batch_size: int = Field(default=64, ge=2, multiple_of=2)
     learning_rate: float = 8e-3
+    learning_rate_factors: tuple[PositiveFloat, ...] = ()  # one for each member, or none
     weight_decay: float = 0.06
     bfloat16: bool = True
     steps_between_sweeps: NonNegativeInt = 1_600  # 0 for no sweeps
@@ -95,16 +110,42 @@ class Recipe(BaseModel):
     member_weights: Literal["plain", "optimised"] = "optimised"
     voting: Literal["soft", "hard"] = "soft"
 
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if self.network != "window_exact" and self.steps_between_sweeps:
+            raise ValueError(f"{self.network} cannot make dense sweeps; set steps_between_sweeps = 0")
+        if self.pretrained and self.network != "mobilenet_v2":
+            raise ValueError(
+                f'only mobilenet_v2 takes pretrained weights, not {self.network}; set pretrained = ""'
+            )
+        factors, members = len(self.learning_rate_factors), len(self.hard_negative_ratios)
+        if factors not in (0, members):
+            raise ValueError(
+                f"there are {factors} learning_rate_factors; give {members}, one for each member"
+            )
+        return self
+
+    def learning_rate_of(self, member: int) -> float:
+        return self.learning_rate * (self.learning_rate_factors[member] if self.learning_rate_factors else 1)
+
     @classmethod
     def read(cls, recipe: str | Path) -> "Recipe":
         """A shipped recipe by its name, or any by its file."""
-        path = _SHIPPED / f"{recipe}.toml" if recipe in shipped_recipes() else Path(recipe)
-        if not path.is_file():
-            raise InputError(
-                f"There is no recipe '{recipe}'. Give a TOML file, or one of {', '.join(shipped_recipes())}."
-            )
         try:
-            with path.open("rb") as file:
-                return cls.model_validate(tomllib.load(file))
+            return cls.model_validate(_settings(recipe))
         except (OSError, ValidationError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"The recipe {path} cannot be used: {error}") from error
+            raise InputError(f"The recipe {recipe} cannot be used: {error}") from error
+
+
+def _settings(recipe: str | Path) -> dict[str, Any]:
+    shipped = shipped_recipes()
+    path = _SHIPPED / f"{recipe}.toml" if recipe in shipped else Path(recipe)
+    if not path.is_file():
+        raise InputError(f"There is no recipe '{recipe}'. Give a TOML file, or one of {', '.join(shipped)}.")
+    settings = tomllib.loads(path.read_text(encoding="utf-8"))
+    base = settings.pop("based_on", None)
+    if base not in (None, *shipped):
+        raise InputError(
+            f"{path} is based on '{base}'; expected one of {', '.join(shipped)}. Name one of those."
+        )
+    return (_settings(base) if base else {}) | settings
