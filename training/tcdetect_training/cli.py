@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-Data = Annotated[Path, typer.Option(help="A folder with patches/, storms/, fields/ and tracks.csv.")]
+Data = Annotated[
+    Path, typer.Option(help="A folder with any of patches/, storms/, fields/ and the competition's train/.")
+]
 Prepared = Annotated[Path, typer.Option(help="The folder of prepared samples.")]
 Run = Annotated[Path, typer.Option("--run", help="The folder of checkpoints.")]
 
@@ -27,6 +29,33 @@ def require_train_extra() -> None:
     """Train the ensemble: prepare, then fit, then export."""
     if not all(map(find_spec, ("torch", "cv2", "optuna", "onnxscript"))):
         raise TcdetectError('Training needs the train extra. In a clone, run: pip install ".[train]"')
+
+
+@app.command()
+def cut(
+    fields: Annotated[
+        list[Path], typer.Argument(help="Files of whole fields, in any format that `score` reads.")
+    ],
+    tracks: Annotated[Path, typer.Option(help="The tracks of every system in those fields.")],
+    data: Annotated[Path, typer.Option(help="The data folder, in whose patches/ to write.")],
+    source: Annotated[str, typer.Option(help="The first word of the files' names.")] = "cut",
+    lead_hours: Annotated[
+        int, typer.Option(min=0, help="How long before 34 kt a storm is a precursor.")
+    ] = 72,
+    negatives_per_frame: Annotated[
+        int, typer.Option(min=0, help="Drawn at random, clear of all tracks.")
+    ] = 50,
+    wind_minutes: Annotated[int, typer.Option(help="The tracks' winds are means over 1 or 10 minutes.")] = 1,
+) -> None:
+    """Cut labelled patches from fields and tracks, split by storm into train, val and test files."""
+    from tcdetect.skill.truth import BestTracks
+    from tcdetect.tables import read_best_tracks
+    from tcdetect_training.cutting import Cutter, write_patches
+
+    cutter = Cutter(BestTracks(read_best_tracks(tracks)), lead_hours, negatives_per_frame, wind_minutes)
+    counts = write_patches(cutter.patches(fields), data / "patches", source)
+    for split in ("train", "val", "test"):
+        typer.echo(f"{split}: {counts[split, 1]} positives, {counts[split, 0]} negatives")
 
 
 @app.command()

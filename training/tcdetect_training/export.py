@@ -18,8 +18,8 @@ from tcdetect.inference.bundle import GRAPH_FILE, Bundle, checksum
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.inference.manifest import Manifest, MemberRecord, OlrStatistics, Thresholds
-from tcdetect.inference.session import CYCLONE_PROBABILITY, PROBABILITY, Session
-from tcdetect.lattice import WINDOW, scale_olr
+from tcdetect.inference.session import CHANNELS, CYCLONE_PROBABILITY, PROBABILITY, Session
+from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW, scale_olr
 from tcdetect.skill.calibration import safe_threshold
 from tcdetect.skill.patches import RECALL, patch_skill
 from tcdetect.skill.truth import BestTracks
@@ -33,6 +33,8 @@ from tcdetect_training.views import VIEW_SETS
 from tcdetect_training.weights import optimise_weights
 
 _BATCH = 32
+# Without winds to validate on, nothing is called a cyclone.
+_NEVER = 1.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class Validation:
     def read(cls, data: Path, kind: str) -> "Validation":
         files = data_files(data, kind, "val")
         if not files:
-            raise InputError(f"{data} has no {kind}/*-val.nc; the thresholds are set on such files.")
+            raise InputError(
+                f"{data} has no {kind}/*-val.nc or val/ folder; the thresholds are set on them. Add some."
+            )
         windows, truths = [], []
         for path in files:
             with open_patches(path) as patches:
@@ -56,15 +60,29 @@ class Validation:
         filled, scorable = map(np.stack, zip(*windows, strict=True))
         return cls(files, scale_olr(filled[scorable[:, 0, 0]]), pd.concat(truths)[scorable[:, 0, 0]])
 
+    def with_winds(self) -> "Validation":
+        truth = self.truth.reindex(columns=["wind"])
+        known = truth["wind"].notna().to_numpy()
+        return Validation([], self.windows[known], truth[known])
+
     def scored_by(self, network: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        if not len(self.windows):
+            return np.empty((0, CHANNELS), dtype=np.float32)
         batches = np.split(self.windows, range(_BATCH, len(self.windows), _BATCH))
         return np.concatenate([network(batch)[..., 0, 0] for batch in batches])
 
 
 def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None]) -> Bundle:
     members, recipe = load_members(run)
-    patches, storms = Validation.read(data, "patches"), Validation.read(data, "storms")
+    patches = Validation.read(data, "patches")
+    if "label" not in patches.truth:
+        raise InputError(
+            f"The validation patches in {data} have no labels. Add `label`, or use TC/ and nonTC/."
+        )
+    storms = Validation.read(data, "storms") if data_files(data, "storms", "val") else patches.with_winds()
     labels, grades = patches.truth["label"].to_numpy(), grade_of(storms.truth["wind"])
+    if not {0, 1} <= set(labels):
+        raise InputError(f"The validation patches in {data} are all of one class; expected both. Add more.")
 
     views, weights = VIEW_SETS[recipe.views], [1 / len(members)] * len(members)
     if recipe.member_weights == "optimised":
@@ -78,7 +96,7 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     report("Exporting to ONNX")
     ensemble = Ensemble(members, weights, views, recipe.voting)
     graph = export_graph(ensemble)
-    difference = check_graph(graph, ensemble, _mosaics(storms.windows))
+    difference = check_graph(graph, ensemble, _mosaics((storms if storms.files else patches).windows))
 
     report("Setting the thresholds")
     network = Session(graph, "cpu").run
@@ -97,7 +115,7 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
         views=views,
         thresholds=_THRESHOLD_RULES[recipe.voting](targets),
         limits=PROMISED,
-        training_olr=_training_statistics(data),
+        training_olr=_training_statistics(data, patches),
         validation={},
         recipe=recipe.model_dump(),
     )
@@ -107,24 +125,34 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     validation: dict[str, Any] = {"largest_difference_from_torch": difference}
     for path in patches.files + storms.files:
         with open_patches(path) as opened:
-            validation[path.stem] = patch_skill(detector.classify(opened), opened.truth)
+            validation[path.stem] = patch_skill(detector.classify(opened), _informative(opened.truth))
     scenes = [s for s in map(xr.load_dataset, storms.files) if s.sizes["y"] >= 2 * WINDOW]
     fields = [load_field(path) for path in data_files(data, "fields", "val")]
-    tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
-    limits, validation["resolution"] = choose_limits(detector, scenes, fields, tracks)
+    limits = PROMISED
+    if scenes or fields:
+        tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
+        limits, validation["resolution"] = choose_limits(detector, scenes, fields, tracks)
     return Bundle(manifest.model_copy(update={"limits": limits, "validation": validation}), graph)
+
+
+def _informative(truth: pd.DataFrame) -> pd.DataFrame:
+    """One file of many may hold a single class, or no wind."""
+    return truth[[name for name in truth if truth[name].nunique() >= (2 if name == "label" else 1)]]
 
 
 def _for_recall(targets: dict[str, np.ndarray]) -> Thresholds:
     return Thresholds(
-        recall=RECALL, **{key: safe_threshold(scores, RECALL) for key, scores in targets.items()}
+        recall=RECALL,
+        **{key: safe_threshold(scores, RECALL) if scores.size else _NEVER for key, scores in targets.items()},
     )
 
 
 def _by_majority(targets: dict[str, np.ndarray]) -> Thresholds:
     """Shares of votes are too coarse to set for a recall, so the recall is whatever the majority gives."""
     recall = float(np.mean(targets["probability"] >= MAJORITY))
-    return Thresholds(recall=recall, probability=MAJORITY, cyclone_probability=MAJORITY)
+    return Thresholds(
+        recall=recall, **{key: MAJORITY if scores.size else _NEVER for key, scores in targets.items()}
+    )
 
 
 _THRESHOLD_RULES = {"soft": _for_recall, "hard": _by_majority}
@@ -141,9 +169,9 @@ def _mosaics(windows: np.ndarray) -> np.ndarray:
     return chosen.transpose(0, 1, 3, 2, 4).reshape(4, 2 * WINDOW, 3 * WINDOW)
 
 
-def _training_statistics(data: Path) -> OlrStatistics:
-    """Of whole fields, since that is what a service is sent."""
-    fields = [load_field(path) for path in data_files(data, "fields", "train")]
+def _training_statistics(data: Path, patches: Validation) -> OlrStatistics:
+    """Of whole fields if there are any, since that is what a service is sent."""
+    fields = map(load_field, data_files(data, "fields", "train"))
     pixels = [regridder_for(as_olr(field))(step).ravel() for field in fields for step in field.to_numpy()]
-    olr = np.concatenate(pixels)
+    olr = np.concatenate(pixels) if pixels else OLR_OFFSET - OLR_SCALE * patches.windows
     return OlrStatistics(mean=np.nanmean(olr, dtype=float).round(1), std=np.nanstd(olr, dtype=float).round(1))

@@ -1,46 +1,69 @@
-"""Turn a data folder's training files into labelled samples."""
+"""Turn a data folder's training files into labelled samples, a shard at a time."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from tcdetect.errors import InputError
-from tcdetect.fields import open_field, regridder_for
-from tcdetect.fields.patches import Patches, open_patches
+from tcdetect.fields.patches import Patches, central_window, open_patches
 from tcdetect.grades import ten_minute_wind
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE, WINDOW, scale_olr, windows_within
 from tcdetect.skill.truth import TROPICAL_STATUSES, BestTracks
-from tcdetect.sphere import distance_km, wrap_longitude
+from tcdetect.sphere import distance_km
 from tcdetect.tables import read_best_tracks
+from tcdetect_training.frames import TRACK_SLACK, clear_of, read_frames
 from tcdetect_training.samples import POSITIVE, Samples
 
 # A window this far from a scene's own storm teaches "not centred here".
 OFF_CENTRE_PIXELS = 28
-CLEAR_OF_TRACKS_KM = 600
-# A system is there for a while before its track begins and after it ends.
-TRACK_SLACK = np.timedelta64(24, "h")
+# What is in memory at once: 20,000 patches, or 45 global frames.
+SHARD_PIXELS = 20_000 * WINDOW**2
 _POSITIVE_STATUSES = (*TROPICAL_STATUSES, "TD")
 
 
 def data_files(data: Path, kind: str, split: str) -> list[Path]:
     """Files such as storms/westpac-train-a.nc, where the split is a whole word of the name."""
-    return [path for path in sorted((data / kind).glob("*.nc")) if split in path.stem.split("-")]
+    paths = sorted((data / kind).glob("*.nc"))
+    if kind == "patches":
+        # Folders of TIFFs: the competition's own train/, or such as patches/nicam-train/.
+        paths += [path for path in (data / split, *sorted((data / kind).glob("*"))) if path.is_dir()]
+    return [path for path in paths if split in path.stem.split("-")]
 
 
 def prepare(data: Path) -> Iterator[Samples]:
     patches, storms, fields = (data_files(data, kind, "train") for kind in ("patches", "storms", "fields"))
-    if not (patches and storms and fields):
+    if not (patches or storms or fields):
         raise InputError(
-            f"{data} lacks training files; expected *-train.nc in each of patches/, storms/ and fields/."
+            f"{data} has no training files; expected *-train.nc in patches/, storms/ or fields/, or the "
+            "competition's train/TC and train/nonTC. Give such a folder as --data."
         )
-    tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
-    yield from (_from_patches(path) for path in patches)
-    yield from (_from_scenes(path, tracks) for path in storms)
-    yield from (_from_fields(path, tracks) for path in fields)
+    for path in patches:
+        yield from _from_patches(path)
+    if storms or fields:
+        tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
+        for path in storms:
+            yield from _from_scenes(path, tracks)
+        for path in fields:
+            yield from _from_fields(path, tracks)
+
+
+def _shard_name(path: Path, number: int) -> str:
+    return f"{path.stem}-shard{number:04d}" if number else path.stem
+
+
+def _images_per_shard(image: np.ndarray) -> int:
+    return max(SHARD_PIXELS // image.size, 1)
+
+
+def _shards(path: Path, patches: Patches) -> Iterator[tuple[str, slice]]:
+    size = _images_per_shard(patches.read(slice(1)))
+    for number, start in enumerate(range(0, len(patches.names), size)):
+        yield _shard_name(path, number), slice(start, start + size)
 
 
 def _filled(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,27 +79,42 @@ def _centred(images: np.ndarray, chosen: np.ndarray, wind: np.ndarray) -> np.nda
 
 def _truth(patches: Patches, column: str, path: Path) -> np.ndarray:
     if column not in patches.truth:
-        raise InputError(f"{path} has no variable `{column}`; training needs one for each image.")
+        raise InputError(
+            f"{path} has no `{column}`; training needs one for each image. Add that variable, or put each "
+            "TIFF in TC/ or nonTC/."
+        )
     return patches.truth[column].to_numpy()
 
 
-def _from_patches(path: Path) -> Samples:
+def _from_patches(path: Path) -> Iterator[Samples]:
     with open_patches(path) as patches:
-        images, scorable = _filled(np.concatenate(list(patches.batches(1024))))
-    positive = _truth(patches, "label", path) == 1
-    positives = _centred(images, positive, np.full(len(images), np.nan))
-    return Samples(path.stem, images, positives, scorable & ~positive[:, None, None])
+        label = _truth(patches, "label", path)
+        wind = patches.truth["wind"].to_numpy() if "wind" in patches.truth else np.full(len(label), np.nan)
+        for name, part in _shards(path, patches):
+            images, scorable = _filled(central_window(patches.read(part)))
+            positives = _centred(images, scorable[:, 0, 0] & (label[part] == 1), wind[part])
+            yield Samples(name, images, positives, scorable & (label[part, None, None] == 0))
 
 
-def _from_scenes(path: Path, tracks: BestTracks) -> Samples:
-    with open_patches(path) as patches:
-        images, negatives = _filled(patches.read(slice(None)))
+def _from_scenes(path: Path, tracks: BestTracks) -> Iterator[Samples]:
     scenes = xr.load_dataset(path, drop_variables="olr")
+    with open_patches(path) as patches:
+        wind = _truth(patches, "wind", path)
+        places = list(
+            zip(*(scenes[key].to_numpy() for key in ("time", "center_lat", "center_lon")), strict=True)
+        )
+        for name, part in _shards(path, patches):
+            yield _labelled_scenes(name, patches.read(part), wind[part], places[part], tracks)
+
+
+def _labelled_scenes(
+    name: str, olr: np.ndarray, wind: np.ndarray, places: list[tuple[Any, ...]], tracks: BestTracks
+) -> Samples:
+    images, negatives = _filled(olr)
     _, rows, columns = negatives.shape
-    positives = _centred(images, negatives[:, rows // 2, columns // 2], _truth(patches, "wind", path))
+    positives = _centred(images, negatives[:, rows // 2, columns // 2], wind)
     north, east = (_window_offsets(pixels) for pixels in images.shape[1:])
     negatives &= np.hypot(north[:, None], east) >= OFF_CENTRE_PIXELS
-    places = zip(*(scenes[name].to_numpy() for name in ("time", "center_lat", "center_lon")), strict=True)
     for safe, (time, lat, lon) in zip(negatives, places, strict=True):
         if not safe.any():
             continue
@@ -84,37 +122,26 @@ def _from_scenes(path: Path, tracks: BestTracks) -> Samples:
         own = distance_km(nearby["lat"], nearby["lon"], lat, lon) < 150
         if own.any():
             others = nearby[~nearby["track_id"].isin(nearby["track_id"][own])]
-            safe &= _clear_of(others, lat + north * PIXEL_DEGREES, lon + east * PIXEL_DEGREES)
+            safe &= clear_of(others, lat + north * PIXEL_DEGREES, lon + east * PIXEL_DEGREES)
         else:
             # The table lacks this storm, so it may lack its neighbours too.
             safe[:] = False
-    return Samples(path.stem, images, positives, negatives)
+    return Samples(name, images, positives, negatives)
 
 
 def _window_offsets(pixels: int) -> np.ndarray:
     return np.arange(windows_within(pixels)) * STRIDE + (WINDOW - pixels) / 2
 
 
-def _from_fields(path: Path, tracks: BestTracks) -> Samples:
-    with open_field(path) as field:
-        regrid = regridder_for(field)
-        images, negatives = _filled(np.stack([regrid(step.to_numpy()) for step in field]))
-        times = field["time"].to_numpy()
-    region = regrid.region
-    positives = []
-    for image, time in enumerate(times):
-        negatives[image] &= _clear_of(tracks.near(time, TRACK_SLACK), region.lat, region.lon)
-        systems = tracks.at(time)
-        for system in systems[systems["status"].isin(_POSITIVE_STATUSES)].itertuples():
-            lon = region.lon[0] + (wrap_longitude(system.lon) - region.lon[0]) % 360
-            if region.lat[0] <= system.lat <= region.lat[-1] and lon <= region.lon[-1]:
-                y = (system.lat - region.pixel_lat[0]) / PIXEL_DEGREES
-                x = (lon - region.pixel_lon[0]) / PIXEL_DEGREES
+def _from_fields(path: Path, tracks: BestTracks) -> Iterator[Samples]:
+    frames = read_frames(path, tracks)
+    for number, first in enumerate(frames):
+        images, negatives, positives = [], [], []
+        for image, frame in enumerate(chain([first], islice(frames, _images_per_shard(first.olr) - 1))):
+            images.append(scale_olr(frame.filled))
+            negatives.append(frame.negatives)
+            for system in frame.systems[frame.systems["status"].isin(_POSITIVE_STATUSES)].itertuples():
                 # Operational tracks give 1-minute winds.
-                positives.append((image, y, x, ten_minute_wind(system.wind, 1)))
-    return Samples(path.stem, images, np.array(positives, dtype=POSITIVE), negatives)
-
-
-def _clear_of(positions: pd.DataFrame, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-    distances = distance_km(lat[:, None, None], lon[:, None], positions["lat"], positions["lon"])
-    return distances.min(axis=-1, initial=np.inf) >= CLEAR_OF_TRACKS_KM
+                positives.append((image, system.y, system.x, ten_minute_wind(system.wind, 1)))
+        name = _shard_name(path, number)
+        yield Samples(name, np.stack(images), np.array(positives, dtype=POSITIVE), np.stack(negatives))

@@ -1,5 +1,7 @@
 """Prepared training data: images on the model's grid, and the windows whose class is known."""
 
+import struct
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +12,12 @@ from tcdetect.files import atomic_path
 
 FORMAT_VERSION = 1
 POSITIVE = np.dtype([("image", "i4"), ("y", "f4"), ("x", "f4"), ("wind", "f4")])
+_ZIP_HEADER = struct.Struct("<26xHH")
 
 
 @dataclass(frozen=True)
 class Samples:
-    """What one data file teaches."""
+    """What one data file, or one shard of it, teaches."""
 
     name: str
     images: np.ndarray  # (image, y, x), scaled, without gaps
@@ -43,7 +46,18 @@ class Samples:
                     f"{path} has format {stored['format_version']}; expected {FORMAT_VERSION}. "
                     "Run `tcdetect-train prepare` again."
                 )
-            return cls(path.stem, stored["images"], stored["positives"], stored["negatives"])
+            return cls(path.stem, _mapped(path, "images.npy"), stored["positives"], stored["negatives"])
+
+
+def _mapped(path: Path, member: str) -> np.ndarray:
+    """An array left on disk, to be read as it is used. NumPy maps only files that are not in an archive."""
+    with zipfile.ZipFile(path) as archive, path.open("rb") as file:
+        file.seek(archive.getinfo(member).header_offset)
+        name_bytes, extra_bytes = _ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))
+        file.seek(file.tell() + name_bytes + extra_bytes)
+        np.lib.format.read_magic(file)
+        shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
+        return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, "F" if fortran else "C"))
 
 
 def load_prepared(folder: Path) -> list[Samples]:

@@ -28,7 +28,11 @@ def optimise_weights(
 
     def log_loss(trial: optuna.Trial) -> float:
         weights = [trial.suggest_float(name, _LEAST_WEIGHT, 1) for name in names]
-        return -sum(np.log(np.average(part, axis=0, weights=weights) + 1e-6).mean() for part in likelihoods)
+        return -sum(
+            np.log(np.average(part, axis=0, weights=weights) + 1e-6).mean()
+            for part in likelihoods
+            if part.size
+        )
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))

@@ -1,5 +1,6 @@
 """Stacks of patches that are already on the model's grid: a NetCDF file, or the competition's TIFFs."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -63,12 +64,12 @@ def open_patches(
     """Open patches for `Detector.classify`. They are read a batch at a time."""
     path = Path(path)
     if path.is_dir():
-        files = sorted(file for file in path.rglob("[!.]*") if file.suffix.lower() in _TIFF_SUFFIXES)
-        if not files:
+        names = sorted(_tiff_names(path))
+        if not names:
             raise InputError(f"{path} holds no TIFF files; expected folders such as TC/ and nonTC/.")
-        yield _TiffPatches(files, path)
+        yield _TiffPatches(names, path)
     elif path.suffix.lower() in _TIFF_SUFFIXES:
-        yield _TiffPatches([path], path.parent)
+        yield _TiffPatches([path.name], path.parent)
     else:
         sources, close = open_sources(path)
         try:
@@ -161,18 +162,28 @@ def _checked(values: np.ndarray, unit: Unit, what: str) -> np.ndarray:
     return emission.to_olr(np.ascontiguousarray(values), unit.quantity, unit.scale, unit.offset, bounds, what)
 
 
+def _tiff_names(root: Path) -> Iterator[str]:
+    """As text, since millions of Path objects would take gigabytes."""
+    for folder, _, files in os.walk(root):
+        within = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        yield from (
+            within + file for file in files if file[0] != "." and file.lower().endswith(_TIFF_SUFFIXES)
+        )
+
+
 class _TiffPatches(Patches):
-    def __init__(self, files: list[Path], root: Path) -> None:
-        self._files = files
-        self.names = [file.relative_to(root).as_posix() for file in files]
+    def __init__(self, names: list[str], root: Path) -> None:
+        self.names, self._root = names, root
 
     @cached_property
     def truth(self) -> pd.DataFrame:
-        labels = [_FOLDER_LABELS.get(file.parent.name.lower()) for file in self._files]
+        labels = [
+            _FOLDER_LABELS.get(f"{self._root.name}/{name}".split("/")[-2].lower()) for name in self.names
+        ]
         return pd.DataFrame({} if None in labels else {"label": labels}, index=range(len(labels)))
 
     def read(self, part: slice) -> np.ndarray:
-        return np.stack([central_window(_read_tiff(file)) for file in self._files[part]])
+        return np.stack([central_window(_read_tiff(self._root / name)) for name in self.names[part]])
 
 
 def _read_tiff(path: Path) -> np.ndarray:

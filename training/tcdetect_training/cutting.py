@@ -1,0 +1,113 @@
+"""Labelled patches from any fields and their tracks, split by storm."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from tcdetect.errors import InputError
+from tcdetect.files import atomic_path
+from tcdetect.grades import ten_minute_wind
+from tcdetect.lattice import STRIDE, WINDOW
+from tcdetect.skill.truth import BestTracks
+from tcdetect_training.frames import Frame, read_frames
+
+PATCHES_PER_FILE = 5_000
+_SPLITS = ("train",) * 14 + ("val",) * 3 + ("test",) * 3
+
+
+class Patch(NamedTuple):
+    olr: np.ndarray
+    label: int
+    wind: float
+    storm_id: str
+    time: np.datetime64
+
+    @property
+    def split(self) -> str:
+        """By storm, or for a negative by week. Hashed, so that adding data moves nothing."""
+        key = self.storm_id or str(self.time.astype("M8[W]"))
+        return _SPLITS[int.from_bytes(hashlib.sha256(key.encode()).digest()) % len(_SPLITS)]
+
+
+@dataclass(frozen=True)
+class Cutter:
+    tracks: BestTracks
+    lead_hours: int
+    negatives_per_frame: int
+    wind_minutes: int
+
+    def patches(self, fields: list[Path]) -> Iterator[Patch]:
+        rng = np.random.default_rng(0)
+        for path in fields:
+            for frame in read_frames(path, self.tracks):
+                if self.tracks.unreached(np.array([frame.time])).size:
+                    raise InputError(
+                        f"{path} has a step at {frame.time.astype('M8[m]')}, far from every track, so its "
+                        "storms would pass for negatives. Give tracks for the same dates."
+                    )
+                yield from self._positives(frame)
+                for corner in rng.permutation(np.argwhere(frame.negatives))[: self.negatives_per_frame]:
+                    yield Patch(_window(frame, *corner * STRIDE), 0, np.nan, "", frame.time)
+
+    def _positives(self, frame: Frame) -> Iterator[Patch]:
+        systems = frame.systems
+        lead = (self.tracks.genesis.reindex(systems["track_id"]).to_numpy() - frame.time) / np.timedelta64(
+            1, "h"
+        )
+        for system in systems[systems["is_cyclone"] | ((lead > 0) & (lead <= self.lead_hours))].itertuples():
+            top, left = (round(pixel - (WINDOW - 1) / 2) for pixel in (system.y, system.x))
+            wind = float(ten_minute_wind(system.wind, self.wind_minutes))
+            yield Patch(_window(frame, top, left), 1, wind, str(system.track_id), frame.time)
+
+
+def _window(frame: Frame, top: int, left: int) -> np.ndarray:
+    # A view would keep the whole frame in memory.
+    return frame.olr[top : top + WINDOW, left : left + WINDOW].copy()
+
+
+def write_patches(patches: Iterator[Patch], folder: Path, source: str) -> Counter[tuple[str, int]]:
+    """Write SOURCE-SPLIT-NUMBER.nc as they fill. Returns the count of each split and label."""
+    if not source.isalnum() or source in _SPLITS:
+        raise InputError(
+            f"The source is named '{source}'; expected letters and digits, and no split. Rename it."
+        )
+    if existing := next(folder.glob(f"{source}-*.nc"), None):
+        raise InputError(
+            f"{existing} exists; expected a new source. Delete {source}-*.nc, or choose another name."
+        )
+    waiting: dict[str, list[Patch]] = defaultdict(list)
+    counts: Counter[tuple[str, int]] = Counter()
+
+    def flush(split: str) -> None:
+        number = (counts[split, 0] + counts[split, 1] - 1) // PATCHES_PER_FILE
+        with atomic_path(folder / f"{source}-{split}-{number:04d}.nc") as path:
+            _dataset(waiting.pop(split)).to_netcdf(path)
+
+    for patch in patches:
+        split = patch.split
+        waiting[split].append(patch)
+        counts[split, patch.label] += 1
+        if len(waiting[split]) == PATCHES_PER_FILE:
+            flush(split)
+    for split in list(waiting):
+        flush(split)
+    return counts
+
+
+def _dataset(patches: list[Patch]) -> xr.Dataset:
+    olr, label, wind, storm_id, time = map(np.array, zip(*patches, strict=True))
+    return xr.Dataset(
+        {
+            "olr": (("patch", "y", "x"), olr, {"units": "W m-2"}),
+            "label": ("patch", label),
+            "wind": ("patch", wind, {"units": "knot", "averaging_minutes": 10}),
+            "storm_id": ("patch", storm_id),
+            "time": ("patch", time),
+        }
+    )
