@@ -18,10 +18,14 @@ def checkpoint_path(run: Path, member: int) -> Path:
     return run / f"member-{member}.pt"
 
 
-def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
-    sampler = state["sampler"] | {"hardness": [torch.from_numpy(h) for h in state["sampler"]["hardness"]]}
+def save_checkpoint(path: Path, state: dict[str, Any], samplers: list[dict[str, Any]]) -> None:
+    first, *others = (
+        sampler | {"hardness": [torch.from_numpy(h) for h in sampler["hardness"]]} for sampler in samplers
+    )
     with atomic_path(path) as scratch:
-        torch.save(state | {"format_version": FORMAT_VERSION, "sampler": sampler}, scratch)
+        torch.save(
+            state | {"format_version": FORMAT_VERSION, "sampler": first, "other_samplers": others}, scratch
+        )
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
@@ -36,8 +40,14 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
             f"{path} has checkpoint format {state.get('format_version')}; expected {FORMAT_VERSION}. "
             "Upgrade tcdetect."
         )
-    state["sampler"]["hardness"] = [np.array(hardness.numpy()) for hardness in state["sampler"]["hardness"]]
+    for sampler in samplers_of(state):
+        sampler["hardness"] = [np.array(hardness.numpy()) for hardness in sampler["hardness"]]
     return state
+
+
+def samplers_of(state: dict[str, Any]) -> list[dict[str, Any]]:
+    """One for each process that trained the member."""
+    return [state["sampler"], *state.get("other_samplers", [])]
 
 
 def load_members(run: Path) -> tuple[list[torch.nn.Module], Recipe]:

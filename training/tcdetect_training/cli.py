@@ -90,6 +90,7 @@ def fit(
     from tcdetect_training.origin import Origin
     from tcdetect_training.recipe import Recipe
     from tcdetect_training.samples import load_prepared
+    from tcdetect_training.team import join_team
 
     origin = Origin.read(bundle) if bundle else None
     if origin:
@@ -102,13 +103,13 @@ def fit(
     chosen = _torch_device(device)
     note(f"Training on {chosen}")
     files = load_prepared(prepared)
-    with Progress() as progress:
+    with join_team(chosen) as team, Progress(disable=team.rank > 0) as progress:
         for index in member or members:
             task, losses = progress.add_task(f"member {index}", total=settings.steps), []
-            for done, loss in fit_member(files, settings, index, run_folder, chosen, origin):
+            for done, loss in fit_member(files, settings, index, run_folder, chosen, origin, team):
                 progress.update(task, completed=done)
                 losses.append(loss)
-                if done % settings.steps_between_checkpoints == 0:
+                if done % settings.steps_between_checkpoints == 0 and team.rank == 0:
                     mean, losses = sum(losses) / len(losses), []
                     progress.console.print(
                         f"member {index}: step {done} of {settings.steps}, loss {mean:.3f}"
@@ -134,11 +135,17 @@ def _torch_device(device: str) -> "torch.device":
     import torch
 
     from tcdetect.inference.session import parse_device
+    from tcdetect_training.team import local_rank
 
     kind, index = parse_device(device)
+    index += local_rank() or 0
     available = index < torch.cuda.device_count()
-    if kind == "cuda" and not available:
-        raise DeviceError(f"torch sees {torch.cuda.device_count()} GPUs, so not {device}. Use --device cpu.")
+    # Under torchrun, one process on the CPU beside others on GPUs would hang them all.
+    if not available and (kind == "cuda" or (kind == "auto" and torch.cuda.device_count())):
+        raise DeviceError(
+            f"torch sees {torch.cuda.device_count()} GPUs, so not cuda:{index}. "
+            "Use --device cpu, or fewer processes."
+        )
     return torch.device("cuda", index) if available and kind != "cpu" else torch.device("cpu")
 
 

@@ -10,7 +10,13 @@ import torch
 from tcdetect.errors import InputError
 from tcdetect_training.bagging import bag_of
 from tcdetect_training.building import build_network
-from tcdetect_training.checkpoints import checkpoint_path, load_checkpoint, require_recipe, save_checkpoint
+from tcdetect_training.checkpoints import (
+    checkpoint_path,
+    load_checkpoint,
+    require_recipe,
+    samplers_of,
+    save_checkpoint,
+)
 from tcdetect_training.losses import member_loss
 from tcdetect_training.networks import Heads, split_heads
 from tcdetect_training.optimiser import Optimiser
@@ -19,6 +25,7 @@ from tcdetect_training.published.mobilenet import MobileNet
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import Samples
 from tcdetect_training.sampling import Sampler
+from tcdetect_training.team import ALONE, Team
 
 # Windows are too small to share among threads.
 cv2.setNumThreads(0)
@@ -31,6 +38,7 @@ def fit_member(
     run: Path,
     device: torch.device,
     origin: Origin | None = None,
+    team: Team = ALONE,
 ) -> Iterator[tuple[int, float]]:
     """Train from the last checkpoint, yielding the steps done and the loss after each step."""
     torch.manual_seed(recipe.seed * 1000 + member)
@@ -40,10 +48,10 @@ def fit_member(
     # A bundle's norms are folded in, so their statistics must stay as they are.
     network.train(origin is None)
     optimiser = Optimiser(network, recipe, member)
-    sampler = Sampler(
-        bag_of(files, recipe, member), recipe, recipe.hard_negative_ratios[member], [recipe.seed, member]
-    )
-    parts = {"network": network, "optimiser": optimiser, "sampler": sampler}
+    seed = [recipe.seed, member, team.rank] if team.rank else [recipe.seed, member]
+    ratio = recipe.hard_negative_ratios[member]
+    sampler = Sampler(bag_of(files, recipe, member), team.share_of(recipe), ratio, seed)
+    parts = {"network": network, "optimiser": optimiser}
     identity = {
         "recipe": recipe.model_dump(),
         "data": {file.name: [len(file.positives), int(file.negatives.sum())] for file in files},
@@ -62,6 +70,12 @@ def fit_member(
             )
         for name, part in parts.items():
             part.load_state_dict(state[name])
+        if len(samplers := samplers_of(state)) != team.size:
+            raise InputError(
+                f"{path} was trained by {len(samplers)} processes, not {team.size}. "
+                "Resume with as many, or use another run folder."
+            )
+        sampler.load_state_dict(samplers[team.rank])
         start = state["step"]
     elif recipe.pretrained and isinstance(network, MobileNet):
         network.load_pretrained(recipe.pretrained)
@@ -81,18 +95,24 @@ def fit_member(
                 sampler.sweep(lambda images: probability(forward(images)))
             network.train(origin is None)
         # Dropout, RReLU and Shake-Shake then draw alike in a resumed run.
-        torch.manual_seed(np.random.SeedSequence([recipe.seed, member, step]).generate_state(1)[0])
+        torch.manual_seed(np.random.SeedSequence([*seed, step]).generate_state(1)[0])
         batch = sampler.draw()
         heads = forward(batch.windows)
         label, wind, offset = (
             torch.from_numpy(t).to(device) for t in (batch.label, batch.wind, batch.offset)
         )
         loss = member_loss(heads, label, wind, offset, recipe)
-        optimiser.step(loss, step)
+        network.zero_grad()
+        loss.backward()
+        team.average(network)
+        optimiser.step(step)
         sampler.learn(batch, probability(heads).ravel())
         done = step + 1
         if done % recipe.steps_between_checkpoints == 0 or done == recipe.steps:
             # A resumed run starts from a refresh too, so the two draw alike.
             sampler.refresh()
-            save_checkpoint(path, identity | {"step": done} | {n: p.state_dict() for n, p in parts.items()})
+            samplers = team.gather(sampler.state_dict())
+            if team.rank == 0:
+                states = {name: part.state_dict() for name, part in parts.items()}
+                save_checkpoint(path, identity | {"step": done} | states, samplers)
         yield done, loss.item()

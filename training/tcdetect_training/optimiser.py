@@ -18,7 +18,7 @@ def _as_matrix(kernel: Tensor) -> Tensor:
 class Optimiser:
     def __init__(self, network: nn.Module, recipe: Recipe, member: int) -> None:
         self._peak_rate = recipe.learning_rate_of(member)
-        self._network, self._recipe = network, recipe
+        self._recipe = recipe
         self._kernels = [weight for weight in network.parameters() if weight.ndim == 4][1:-1]
         self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
         hidden = set(self._kernels)
@@ -30,9 +30,7 @@ class Optimiser:
             torch.optim.AdamW(rest, weight_decay=0, fused=True),
         )
 
-    def step(self, loss: Tensor, step: int) -> None:
-        self._network.zero_grad()
-        loss.backward()
+    def step(self, step: int) -> None:
         for kernel, matrix in zip(self._kernels, self._matrices, strict=True):
             assert kernel.grad is not None
             matrix.grad = _as_matrix(kernel.grad)

@@ -1,0 +1,5 @@
+"""`torchrun -m tcdetect_training` starts here."""
+
+from tcdetect_training.cli import main
+
+main()
