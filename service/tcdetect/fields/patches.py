@@ -173,17 +173,18 @@ def _tiff_names(root: Path) -> Iterator[str]:
 
 class _TiffPatches(Patches):
     def __init__(self, names: list[str], root: Path) -> None:
-        self.names, self._root = names, root
+        # Callers may replace `names` with what users typed, so paths never come from it.
+        self.names, self._files, self._root = names, names, root
 
     @cached_property
     def truth(self) -> pd.DataFrame:
         labels = [
-            _FOLDER_LABELS.get(f"{self._root.name}/{name}".split("/")[-2].lower()) for name in self.names
+            _FOLDER_LABELS.get(f"{self._root.name}/{name}".split("/")[-2].lower()) for name in self._files
         ]
         return pd.DataFrame({} if None in labels else {"label": labels}, index=range(len(labels)))
 
     def read(self, part: slice) -> np.ndarray:
-        return np.stack([central_window(_read_tiff(self._root / name)) for name in self.names[part]])
+        return np.stack([central_window(_read_tiff(self._root / name)) for name in self._files[part]])
 
 
 def _read_tiff(path: Path) -> np.ndarray:
