@@ -79,9 +79,16 @@ def test_batches_are_half_positive_with_the_asked_share_of_hard_negatives(sample
 def test_the_better_member_gets_the_larger_weight():
     labels, scores = np.array([1, 0]), np.full((2, 2, 8), 0.25)
     scores[0, :, 0], scores[1, :, 0] = [0.3, 0.7], [0.9, 0.1]
-    assert optimise_weights(scores, labels, scores, np.array([1, 2]), 0) == pytest.approx(
+    assert optimise_weights(scores, labels, scores, np.array([1, 2]), scores[:, :0], 0) == pytest.approx(
         [0.2, 0.8], abs=0.03
     )
+
+
+def test_a_member_that_raises_false_cyclones_on_fields_loses_weight():
+    alike, empty = np.full((2, 2, 8), 0.25), np.zeros((2, 1000, 8))
+    empty[1, :3, 1] = 0.9
+    weights = optimise_weights(alike, np.array([1, 0]), alike, np.array([1, 2]), empty, 0)
+    assert weights == pytest.approx([0.8, 0.2], abs=0.03)
 
 
 def test_coarsening_and_time_means_keep_the_mean():

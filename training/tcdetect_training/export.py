@@ -18,6 +18,7 @@ from tcdetect.inference.bundle import GRAPH_FILE, Bundle, checksum
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.inference.manifest import Manifest, MemberRecord, OlrStatistics, Thresholds
+from tcdetect.inference.scanning import Network, scan_dense
 from tcdetect.inference.session import CHANNELS, CYCLONE_PROBABILITY, PROBABILITY, Session
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW, scale_olr
 from tcdetect.skill.calibration import safe_threshold
@@ -26,6 +27,7 @@ from tcdetect.skill.truth import BestTracks
 from tcdetect.tables import read_best_tracks
 from tcdetect_training.checkpoints import load_members
 from tcdetect_training.ensemble import MAJORITY, Ensemble
+from tcdetect_training.frames import read_frames
 from tcdetect_training.graph import check_graph, export_graph
 from tcdetect_training.prepare import data_files
 from tcdetect_training.resolution import PROMISED, choose_limits, load_field
@@ -65,7 +67,7 @@ class Validation:
         known = truth["wind"].notna().to_numpy()
         return Validation([], self.windows[known], truth[known])
 
-    def scored_by(self, network: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def scored_by(self, network: Network) -> np.ndarray:
         if not len(self.windows):
             return np.empty((0, CHANNELS), dtype=np.float32)
         batches = np.split(self.windows, range(_BATCH, len(self.windows), _BATCH))
@@ -87,11 +89,15 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     views, weights = VIEW_SETS[recipe.views], [1 / len(members)] * len(members)
     if recipe.member_weights == "optimised":
         report("Weighting the members")
-        alone = [_in_torch(Ensemble([member], [1], views, recipe.voting)) for member in members]
+        singles = [Ensemble([member], [1], views, recipe.voting) for member in members]
+        alone = [_in_torch(single) for single in singles]
         patch_scores, storm_scores = (
             np.stack([part.scored_by(net) for net in alone]) for part in (patches, storms)
         )
-        weights = optimise_weights(patch_scores, labels, storm_scores, grades, recipe.seed)
+        # Window by window, padded networks would take hours over a field.
+        fields = data_files(data, "fields", "val") if singles[0].window_exact else []
+        empty_scores = _scores_of_empty_windows(alone, fields, data)
+        weights = optimise_weights(patch_scores, labels, storm_scores, grades, empty_scores, recipe.seed)
 
     report("Exporting to ONNX")
     ensemble = Ensemble(members, weights, views, recipe.voting)
@@ -127,12 +133,22 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
         with open_patches(path) as opened:
             validation[path.stem] = patch_skill(detector.classify(opened), _informative(opened.truth))
     scenes = [s for s in map(xr.load_dataset, storms.files) if s.sizes["y"] >= 2 * WINDOW]
-    fields = [load_field(path) for path in data_files(data, "fields", "val")]
+    whole = [load_field(path) for path in data_files(data, "fields", "val")]
     limits = PROMISED
-    if scenes or fields:
+    if scenes or whole:
         tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
-        limits, validation["resolution"] = choose_limits(detector, scenes, fields, tracks)
+        limits, validation["resolution"] = choose_limits(detector, scenes, whole, tracks)
     return Bundle(manifest.model_copy(update={"limits": limits, "validation": validation}), graph)
+
+
+def _scores_of_empty_windows(networks: list[Network], fields: list[Path], data: Path) -> np.ndarray:
+    """(network, window, channel), for the windows of these fields that are clear of every track."""
+    scores = [np.empty((len(networks), 0, CHANNELS), dtype=np.float32)]
+    for path in fields:
+        for frame in read_frames(path, BestTracks(read_best_tracks(data / "tracks.csv"))):
+            image, empty = scale_olr(frame.filled), frame.negatives
+            scores.append(np.stack([scan_dense(net, image, empty)[:, empty].T for net in networks]))
+    return np.concatenate(scores, axis=1)
 
 
 def _informative(truth: pd.DataFrame) -> pd.DataFrame:
@@ -158,7 +174,7 @@ def _by_majority(targets: dict[str, np.ndarray]) -> Thresholds:
 _THRESHOLD_RULES = {"soft": _for_recall, "hard": _by_majority}
 
 
-def _in_torch(ensemble: Ensemble) -> Callable[[np.ndarray], np.ndarray]:
+def _in_torch(ensemble: Ensemble) -> Network:
     ensemble.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return lambda windows: ensemble(torch.from_numpy(windows[:, None])).numpy()
 

@@ -1,25 +1,38 @@
 """Member weights by Bayesian optimisation on validation data."""
 
+from math import ceil
+
 import numpy as np
 import optuna
 
-from tcdetect.inference.session import GRADE_PROBABILITY, PROBABILITY
+from tcdetect.inference.session import CYCLONE_PROBABILITY, GRADE_PROBABILITY, PROBABILITY
 
 _TRIALS = 80
+_HARD_SHARE = 0.002
 # With a few dozen positives to judge by, no member's vote should be thrown away.
 _LEAST_WEIGHT = 0.25
 
 
 def optimise_weights(
-    patch_scores: np.ndarray, labels: np.ndarray, storm_scores: np.ndarray, grades: np.ndarray, seed: int
+    patch_scores: np.ndarray,
+    labels: np.ndarray,
+    storm_scores: np.ndarray,
+    grades: np.ndarray,
+    empty_scores: np.ndarray,
+    seed: int,
 ) -> list[float]:
-    """Scores are (member, image, channel).
+    """Scores are (member, image, channel). `empty_scores` are of fields' windows that hold no storm.
 
-    The objective is log loss, with both classes of patches weighted equally. Precision at one recall
-    hangs on a single positive, and optimising it would fit noise.
+    The objective is log loss, with each class weighted equally. Precision at one recall hangs on a single
+    positive, and optimising it would fit noise.
     """
     probability = patch_scores[..., PROBABILITY]
+    alarms = empty_scores[..., CYCLONE_PROBABILITY]
+    # Nearly all of a field is easy, and false cyclones come from the rest.
+    hardest = np.argsort(-alarms.mean(axis=0))[: ceil(alarms.shape[1] * _HARD_SHARE)]
     likelihoods = (
+        storm_scores[:, grades > 0, CYCLONE_PROBABILITY],
+        1 - alarms[:, hardest],
         probability[:, labels == 1],
         1 - probability[:, labels == 0],
         storm_scores[..., GRADE_PROBABILITY][:, np.arange(len(grades)), grades],
