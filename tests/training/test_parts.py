@@ -10,6 +10,7 @@ from tcdetect_training.augment import cut_window
 from tcdetect_training.class_losses import fmce
 from tcdetect_training.losses import grade_shares
 from tcdetect_training.networks import Member
+from tcdetect_training.prepare import prepare
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.resolution import coarsen, time_means
 from tcdetect_training.sampling import Sampler
@@ -101,3 +102,8 @@ def test_coarsening_and_time_means_keep_the_mean():
     expected = np.average(field, axis=0, weights=[1, 2, 2, 2, 1])
     np.testing.assert_allclose(scale_olr(daily.values[0]), scale_olr(expected), atol=1e-5)
     assert time_means(field, 48) is None
+
+
+def test_scenes_beyond_the_latitude_limit_give_negatives_only(data):
+    (scenes,) = (file for file in prepare(data, max_latitude=17) if file.source == "wide")
+    assert (len(scenes.positives), scenes.negatives.any()) == (0, True)

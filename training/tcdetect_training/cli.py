@@ -59,11 +59,17 @@ def cut(
 
 
 @app.command()
-def prepare(data: Data = _DATA, prepared: Prepared = _PREPARED) -> None:
+def prepare(
+    data: Data = _DATA,
+    prepared: Prepared = _PREPARED,
+    max_latitude: Annotated[
+        float, typer.Option(min=0, help="Storm scenes beyond it are not positives.")
+    ] = 90,
+) -> None:
     """Put the training files on the model's grid and label their windows."""
     from tcdetect_training.prepare import prepare
 
-    for samples in prepare(data):
+    for samples in prepare(data, max_latitude):
         samples.save(prepared)
         typer.echo(f"{samples.name}: {len(samples.positives)} positives, {samples.negatives.sum()} negatives")
 

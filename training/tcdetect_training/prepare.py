@@ -1,6 +1,7 @@
 """Turn a data folder's training files into labelled samples, a shard at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,8 @@ def data_files(data: Path, kind: str, split: str) -> list[Path]:
     return [path for path in paths if split in path.stem.split("-")]
 
 
-def prepare(data: Path) -> Iterator[Samples]:
+def prepare(data: Path, max_latitude: float = 90) -> Iterator[Samples]:
+    """Storm scenes poleward of `max_latitude` give no positive: they look like mid-latitude lows."""
     patches, storms, fields = (data_files(data, kind, "train") for kind in ("patches", "storms", "fields"))
     if not (patches or storms or fields):
         raise InputError(
@@ -47,7 +49,7 @@ def prepare(data: Path) -> Iterator[Samples]:
     if storms or fields:
         tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
         for path in storms:
-            yield from _from_scenes(path, tracks)
+            yield from _from_scenes(path, tracks, max_latitude)
         for path in fields:
             yield from _from_fields(path, tracks)
 
@@ -96,7 +98,7 @@ def _from_patches(path: Path) -> Iterator[Samples]:
             yield Samples(name, images, positives, scorable & (label[part, None, None] == 0))
 
 
-def _from_scenes(path: Path, tracks: BestTracks) -> Iterator[Samples]:
+def _from_scenes(path: Path, tracks: BestTracks, max_latitude: float) -> Iterator[Samples]:
     scenes = xr.load_dataset(path, drop_variables="olr")
     with open_patches(path) as patches:
         wind = _truth(patches, "wind", path)
@@ -104,7 +106,9 @@ def _from_scenes(path: Path, tracks: BestTracks) -> Iterator[Samples]:
             zip(*(scenes[key].to_numpy() for key in ("time", "center_lat", "center_lon")), strict=True)
         )
         for name, part in _shards(path, patches):
-            yield _labelled_scenes(name, patches.read(part), wind[part], places[part], tracks)
+            samples = _labelled_scenes(name, patches.read(part), wind[part], places[part], tracks)
+            latitudes = scenes["center_lat"].to_numpy()[part][samples.positives["image"]]
+            yield replace(samples, positives=samples.positives[abs(latitudes) <= max_latitude])
 
 
 def _labelled_scenes(

@@ -1,4 +1,4 @@
-"""Every setting of a training run. The defaults make the shipped ensemble."""
+"""Every setting of a training run. The defaults are the shipped ensemble's first stage."""
 
 import tomllib
 from pathlib import Path

@@ -131,14 +131,15 @@ def choose_limits(
 
     holds(None, 0)
     spacing, hours = PROMISED.max_spacing_degrees, PROMISED.max_averaging_hours
-    for wider in SPACINGS_DEGREES:
-        if not holds(wider, 0) and wider > spacing:
+    # The limits let in any mix of spacing and mean, so a wider one must hold with the other's too.
+    for wider in (each for each in SPACINGS_DEGREES if each > PROMISED.max_spacing_degrees):
+        if not (holds(wider, 0) and holds(wider, round(hours))):
             break
-        spacing = max(spacing, wider)
-    for longer in MEANS_HOURS:
-        if not holds(spacing, longer) and longer > hours:
+        spacing = wider
+    for longer in (each for each in MEANS_HOURS if each > PROMISED.max_averaging_hours):
+        if not holds(spacing, longer):
             break
-        hours = max(hours, longer)
+        hours = longer
     return Limits(max_spacing_degrees=spacing, max_averaging_hours=hours), evidence
 
 
