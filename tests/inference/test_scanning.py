@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tcdetect import Detector
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
+from tcdetect.inference.bundle import shipped_models
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.inference.scanning import scan_dense, scan_windows
 from tcdetect.inference.session import CHANNELS
@@ -16,22 +18,35 @@ def corner_network(images):
     return (images[:, :-63:8, :-63:8] - images[:, 63::8, 63::8])[:, None].repeat(CHANNELS, axis=1)
 
 
-@given(*[st.integers(1, 14)] * 5, st.floats(0, 1))
-def test_any_tiling_and_batching_put_each_window_in_its_place(rows, columns, height, width, batch, share):
+@given(*[st.integers(1, 14)] * 5, st.integers(1, 3), st.floats(0, 1))
+def test_any_tiling_and_batching_put_each_window_in_its_place(
+    rows, columns, height, width, batch, count, share
+):
     rng = np.random.default_rng(0)
-    image = rng.random((pixels_spanned(rows), pixels_spanned(columns)), dtype=np.float32)
-    wanted = rng.random((rows, columns)) < share
-    expected = np.where(wanted, corner_network(image[None])[0], np.nan)
-    np.testing.assert_array_equal(scan_dense(corner_network, image, wanted, (height, width)), expected)
-    np.testing.assert_array_equal(scan_windows(corner_network, image, wanted, batch), expected)
+    images = rng.random((count, pixels_spanned(rows), pixels_spanned(columns)), dtype=np.float32)
+    wanted = rng.random((count, rows, columns)) < share
+    expected = np.where(wanted[:, None], corner_network(images), np.nan)
+    np.testing.assert_array_equal(scan_dense(corner_network, images, wanted, (height, width)), expected)
+    np.testing.assert_array_equal(scan_windows(corner_network, images, wanted, batch), expected)
 
 
-def test_the_shipped_model_is_window_exact_across_tile_edges(detector):
+@pytest.mark.parametrize("model", shipped_models())
+def test_the_shipped_models_are_window_exact_across_tile_edges(model):
     field = synthetic_field([DrawnStorm(8, 129)], south_north_west_east=(0, 16, 120, 138), steps=1)
-    image, wanted = scale_olr(field.values[0]), np.ones((9, 11), bool)
-    reference = scan_windows(detector.session.run, image, wanted)
-    assert np.ptp(reference[0]) > 0.5
-    np.testing.assert_allclose(scan_dense(detector.session.run, image, wanted, (5, 4)), reference, atol=1e-4)
+    image, wanted = scale_olr(field.values), np.ones((1, 9, 11), bool)
+    network = Detector.load(model, "cpu").session.run
+    reference = scan_windows(network, image, wanted)
+    assert np.ptp(reference[0, 0]) > 0.5
+    np.testing.assert_allclose(scan_dense(network, image, wanted, (5, 4)), reference, atol=1e-4)
+
+
+def test_steps_that_share_a_run_keep_their_own_scores_and_gaps(detector):
+    field = synthetic_field([DrawnStorm(8, 129)], south_north_west_east=(0, 16, 120, 138), steps=7)
+    field[1, :, :60] = field[4] = np.nan
+    few_at_once = Detector(detector.bundle, "cpu")
+    few_at_once.session.tile = (18, 18)
+    alone = xr.concat([detector.detect(field[[step]]) for step in range(7)], "time")
+    xr.testing.assert_allclose(few_at_once.detect(field), alone, atol=1e-5)
 
 
 def test_dense_maps_equal_window_by_window_maps_across_the_seam(detector):

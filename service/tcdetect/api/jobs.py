@@ -35,6 +35,7 @@ class Job(NamedTuple):
     upload: Upload
     query: DetectQuery | ClassifyQuery
     manifest: Manifest
+    tile: tuple[int, int]  # the windows that suit the device in one run
 
 
 class StepSummary(NamedTuple):

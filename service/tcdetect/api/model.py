@@ -1,9 +1,7 @@
-"""The one warmed session, and the one thread that runs it."""
+"""The one warmed session."""
 
 import asyncio
 import logging
-from concurrent.futures import ThreadPoolExecutor
-from time import perf_counter
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from tcdetect.api.jobs import Report
 from tcdetect.api.logs import log
 from tcdetect.api.metrics import Metrics
 from tcdetect.api.settings import Settings
+from tcdetect.api.turns import Turns
 from tcdetect.errors import BundleError, TcdetectError
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.session import CHANNELS
@@ -27,14 +26,13 @@ class ServedModel:
 
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self._settings, self._metrics = settings, metrics
-        self._thread = ThreadPoolExecutor(1, "inference")
+        self._turns = Turns()
         self._reloading = asyncio.Lock()
-        self._failures = 0
         self._adopt(self._load())
 
     @property
     def broken(self) -> bool:
-        return self._failures >= _FAILURES_UNTIL_BROKEN
+        return self._turns.failures_in_a_row >= _FAILURES_UNTIL_BROKEN
 
     async def reload(self) -> None:
         """Read the bundle again. If it is bad, the old one goes on serving."""
@@ -52,21 +50,7 @@ class ServedModel:
             self._metrics.reloads.labels("success").inc()
 
     def run(self, detector: Detector, report: Report, images: np.ndarray) -> np.ndarray:
-        """Blocks. Requests take turns tile by tile, so that a long one cannot hold up a short one."""
-        asked = perf_counter()
-
-        def run_in_turn() -> np.ndarray:
-            report.add("queue", perf_counter() - asked)
-            try:
-                with report.timing("inference"):
-                    scores = detector.session.run(images)
-            except Exception:
-                self._failures += 1
-                raise
-            self._failures = 0
-            return scores
-
-        return self._thread.submit(run_in_turn).result()
+        return self._turns.run(detector.session, images, report)
 
     def _load(self) -> Detector:
         settings = self._settings
@@ -84,7 +68,7 @@ class ServedModel:
         return detector
 
     def _adopt(self, detector: Detector) -> None:
-        self.detector, self._failures = detector, 0
+        self.detector, self._turns.failures_in_a_row = detector, 0
         self._metrics.show_model(detector)
         session = detector.session
         log(

@@ -82,7 +82,7 @@ class Scoring:
         async with self.pool.borrow() as worker:
             started, detector = perf_counter(), self.model.detector
             own.add("queue", started - queued)
-            job = Job(upload, query, detector.manifest)
+            job = Job(upload, query, detector.manifest, detector.session.tile)
             body, report = await worker.run(job, partial(self.model.run, detector, own))
         self._typical_seconds += _SMOOTHING * (perf_counter() - started - self._typical_seconds)
         report.seconds |= own.seconds

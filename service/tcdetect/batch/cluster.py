@@ -22,6 +22,7 @@ from tcdetect.batch.workers import device_of
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.detector import Detector
+from tcdetect.inference.devices import parse_device
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 10
@@ -165,7 +166,7 @@ def _detector(bundle: Bundle, placement: _Placement) -> Detector:
     """This worker's one model."""
     device = placement.device
     if placement.gpus and (index := placement.gpus[int(get_worker().name) % len(placement.gpus)]):
-        device = f"cuda:{index}"
+        device = str(parse_device(device)._replace(kind="cuda", gpu=index))
     key = (bundle.manifest.model_dump_json(), device, placement.threads)
     with _LOADING:
         if key not in _loaded:

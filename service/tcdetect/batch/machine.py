@@ -5,26 +5,28 @@ import sys
 
 from dask.system import CPU_COUNT
 
-from tcdetect.inference.session import parse_device
+from tcdetect.inference.devices import parse_device
 
 WORKER_BYTES = 1.5e9
+# Reading and writing a field take longer than a GPU needs for it, so the others do that meanwhile.
+WORKERS_PER_GPU = 4
 
 
 def gpus_for(device: str) -> list[int]:
     """The GPUs over which local workers are spread."""
-    kind, index = parse_device(device)
-    if ":" in device:
-        return [index]
-    return [] if kind == "cpu" else list(range(_visible_gpus()))
+    choice = parse_device(device)
+    if choice.gpu is not None:
+        return [choice.gpu]
+    return [] if choice.kind == "cpu" else list(range(_visible_gpus()))
 
 
 def default_workers(device: str) -> int:
-    if gpus := gpus_for(device):
-        return len(gpus)
     # Imported late, since a small job never needs distributed.
     from distributed.system import MEMORY_LIMIT
 
-    return max(1, min(CPU_COUNT, int(MEMORY_LIMIT // WORKER_BYTES)))
+    room = max(1, min(CPU_COUNT, int(MEMORY_LIMIT // WORKER_BYTES)))
+    gpus = len(gpus_for(device))
+    return max(gpus, min(room, WORKERS_PER_GPU * gpus)) if gpus else room
 
 
 def _visible_gpus() -> int:

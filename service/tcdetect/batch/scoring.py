@@ -15,7 +15,7 @@ from tcdetect.batch.timeline import joint_calendar, name_some
 from tcdetect.batch.workspace import open_workspace
 from tcdetect.errors import InputError
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
-from tcdetect.inference.session import parse_device
+from tcdetect.inference.devices import parse_device
 from tcdetect.storms import LinkRules
 from tcdetect.storms.tracks import Linked, link
 

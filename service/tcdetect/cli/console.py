@@ -1,5 +1,6 @@
 """What the commands print. Results go to standard output, and everything else to standard error."""
 
+import gc
 import json
 import sys
 from collections.abc import Mapping
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 def run(app: typer.Typer) -> None:
     """Run a command line. What the user can put right is one message and exit status 2."""
+    # Importing the numerical libraries makes millions of objects, which the collector would keep visiting.
+    gc.set_threshold(50_000)
     try:
         app()
     except (TcdetectError, OSError) as error:

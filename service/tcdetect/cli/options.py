@@ -5,7 +5,9 @@ from typing import Annotated
 from typer import Option
 
 Model = Annotated[str, Option(metavar="NAME_OR_DIR", help="A shipped bundle's name, or a bundle's folder.")]
-Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]", help="Where the model runs.")]
+Device = Annotated[
+    str, Option(metavar="auto|cpu|cuda[:N]", help="Where the model runs. cuda+tf32 rounds, for speed.")
+]
 Variable = Annotated[str | None, Option(help="The variable to read, where several could be meant.")]
 Units = Annotated[
     str | None, Option(help="Its units, where the file's are missing or wrong: 'W m-2', 'K', ...")

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -64,10 +65,7 @@ def open_patches(
     """Open patches for `Detector.classify`. They are read a batch at a time."""
     path = Path(path)
     if path.is_dir():
-        names = sorted(_tiff_names(path))
-        if not names:
-            raise InputError(f"{path} holds no TIFF files; expected folders such as TC/ and nonTC/.")
-        yield _TiffPatches(names, path)
+        yield next(open_tiff_parts(path, None))
     elif path.suffix.lower() in _TIFF_SUFFIXES:
         yield _TiffPatches([path.name], path.parent)
     else:
@@ -162,13 +160,25 @@ def _checked(values: np.ndarray, unit: Unit, what: str) -> np.ndarray:
     return emission.to_olr(np.ascontiguousarray(values), unit.quantity, unit.scale, unit.offset, bounds, what)
 
 
-def _tiff_names(root: Path) -> Iterator[str]:
-    """As text, since millions of Path objects would take gigabytes."""
-    for folder, _, files in os.walk(root):
-        within = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
-        yield from (
-            within + file for file in files if file[0] != "." and file.lower().endswith(_TIFF_SUFFIXES)
-        )
+def open_tiff_parts(root: Path, size: int | None) -> Iterator[Patches]:
+    """A folder's TIFFs, `size` at a time, so that not even their names are all in memory."""
+    names = _tiff_names(root, "")
+    part = sorted(islice(names, size))
+    if not part:
+        raise InputError(f"{root} holds no TIFF files; expected folders such as TC/ and nonTC/.")
+    while part:
+        yield _TiffPatches(part, root)
+        part = sorted(islice(names, size))
+
+
+def _tiff_names(root: Path, within: str) -> Iterator[str]:
+    """As text, since millions of Path objects would take gigabytes. os.walk would list a folder whole."""
+    with reporting_damage(str(root / within)), os.scandir(root / within) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _tiff_names(root, f"{within}{entry.name}/")
+            elif entry.name[0] != "." and entry.name.lower().endswith(_TIFF_SUFFIXES):
+                yield within + entry.name
 
 
 class _TiffPatches(Patches):

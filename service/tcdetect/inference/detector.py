@@ -1,5 +1,7 @@
 """From a field to its maps."""
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,12 +14,12 @@ from tcdetect.errors import BundleError
 from tcdetect.fields import Regridder, as_olr, check_scorable, regridder_for
 from tcdetect.fields.patches import Patches
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
-from tcdetect.inference.gaps import fill_gaps
+from tcdetect.inference.gaps import fill_stack, fill_windows
 from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.maps import MapLayout, build_maps, interpret
-from tcdetect.inference.scanning import BATCH_WINDOWS, scan_dense, scan_windows
+from tcdetect.inference.scanning import BATCH_WINDOWS, images_per_run, scan_dense, scan_windows
 from tcdetect.inference.session import CHANNELS, Session
-from tcdetect.lattice import scale_olr
+from tcdetect.lattice import WINDOW, scale_olr
 
 PATCH_COLUMNS = ["probability", "cyclone_probability", "detected", "grade"]
 
@@ -26,7 +28,12 @@ class Detector:
     """A bundle loaded on a device. Thread-safe, and can be sent to Dask workers."""
 
     def __init__(
-        self, bundle: Bundle, device: str = "auto", threads: int | None = None, dense: bool | None = None
+        self,
+        bundle: Bundle,
+        device: str = "auto",
+        threads: int | None = None,
+        dense: bool | None = None,
+        session: Session | None = None,
     ) -> None:
         if dense and not bundle.manifest.window_exact:
             raise BundleError(
@@ -34,7 +41,7 @@ class Detector:
                 "Leave `dense` out."
             )
         self.bundle, self.manifest = bundle, bundle.manifest
-        self.session = Session(bundle.graph, device, threads)
+        self.session = session or Session(bundle.graph, device, threads)
         self.dense = bundle.manifest.window_exact if dense is None else dense
         self._settings = (device, threads, dense)
 
@@ -79,36 +86,63 @@ class Detector:
 
     def classify(self, patches: Patches) -> pd.DataFrame:
         """One row for each patch, in order. A patch with more than 10% missing has empty cells."""
-        batches = [self.score_patches(olr) for olr in patches.batches(BATCH_WINDOWS)]
-        scores = xr.DataArray(np.concatenate(batches), dims=["patch", "channel"])
-        table = interpret(scores, self.manifest.thresholds)[PATCH_COLUMNS].to_dataframe()
-        table = table.astype({"detected": "Int8", "grade": "Int8"}).reset_index()
-        return table.assign(patch=patches.names)
+        size = (
+            images_per_run((WINDOW, WINDOW), self.session.tile)
+            if self.manifest.window_exact
+            else BATCH_WINDOWS
+        )
+        batches = [self.score_patches(olr) for olr in patches.batches(size)]
+        layers = interpret(np.concatenate(batches).T, self.manifest.thresholds)
+        table = pd.DataFrame({"patch": patches.names} | {name: layers[name] for name in PATCH_COLUMNS})
+        return table.astype({"detected": "Int8", "grade": "Int8"})
 
     def score_pixels(self, olr: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """A regridder's pixels and its `inside` windows, to (channel, row, column) scores."""
-        filled, scorable = fill_gaps(olr)
-        scan = scan_dense if self.dense else scan_windows
-        return scan(self.session.run, scale_olr(filled), scorable & inside)
+        return self._score_stack(olr[None], inside)[0]
 
     def score_patches(self, olr: np.ndarray) -> np.ndarray:
         """(patch, 64, 64) OLR to (patch, channel) scores."""
-        filled, scorable = map(np.stack, zip(*map(fill_gaps, olr), strict=True))
-        return np.where(scorable[:, 0], self.session.run(scale_olr(filled))[..., 0, 0], np.float32("nan"))
+        filled, scorable = fill_windows(olr)
+        return np.where(scorable[:, None], self.session.run(scale_olr(filled))[..., 0, 0], np.float32("nan"))
+
+    def _score_stack(self, olr: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        filled, scorable = fill_stack(olr)
+        if self.dense:
+            return scan_dense(self.session.run, scale_olr(filled), scorable & inside, self.session.tile)
+        return scan_windows(self.session.run, scale_olr(filled), scorable & inside)
 
     def _score_steps(self, values: xr.Variable | np.ndarray, regrid: Regridder) -> np.ndarray:
-        steps = values.shape[: -len(regrid.dims)]
-        scores = np.empty((*steps, CHANNELS, regrid.region.rows, regrid.region.columns), dtype=np.float32)
-        # One step at a time, so that a lazily read file is never in memory whole.
-        for step in np.ndindex(steps):
-            scores[step] = self.score_pixels(regrid(np.asarray(values[step])), regrid.inside)
-        return scores
+        leading = values.shape[: -len(regrid.dims)]
+        steps, size = list(np.ndindex(leading)), images_per_run(regrid.region.pixel_shape, self.session.tile)
+        scores = np.empty((len(steps), CHANNELS, *regrid.inside.shape), dtype=np.float32)
+
+        # A few steps at a time, so that a lazily read file is never in memory whole.
+        def read(start: int) -> np.ndarray:
+            return np.stack([regrid(np.asarray(values[step])) for step in steps[start : start + size]])
+
+        starts = range(0, len(steps), size)
+        for start, olr in zip(starts, _one_ahead(read, starts), strict=True):
+            scores[start : start + size] = self._score_stack(olr, regrid.inside)
+        return scores.reshape(*leading, *scores.shape[1:])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _revive, (self.manifest.model_dump_json(), self.bundle.graph, self._settings)
 
     def __dask_tokenize__(self) -> tuple[Any, ...]:
         return self.bundle.fingerprint, self._settings
+
+
+def _one_ahead(read: Callable[[int], np.ndarray], starts: range) -> Iterator[np.ndarray]:
+    """Each is read while the one before it is scored."""
+    if not starts:
+        return
+    with ThreadPoolExecutor(1, "reading") as reader:
+        current = read(starts[0])
+        for start in starts[1:]:
+            following = reader.submit(read, start)
+            yield current
+            current = following.result()
+        yield current
 
 
 @lru_cache(maxsize=2)

@@ -37,6 +37,20 @@ def fill_gaps(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return filled, scorable
 
 
+def fill_stack(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`fill_gaps` for each of a stack of images."""
+    if not np.isnan(olr).any():
+        return olr, np.ones((len(olr), *map(windows_within, olr.shape[1:])), dtype=bool)
+    filled, scorable = zip(*map(fill_gaps, olr), strict=True)
+    return np.stack(filled), np.stack(scorable)
+
+
+def fill_windows(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A stack of single windows without gaps, and which of them can be scored."""
+    filled, scorable = fill_stack(olr)
+    return filled, scorable[:, 0, 0]
+
+
 def _count_in_windows(mask: np.ndarray) -> np.ndarray:
     rows, columns = (pixels // STRIDE for pixels in mask.shape)
     whole_blocks = mask[: rows * STRIDE, : columns * STRIDE]

@@ -52,6 +52,7 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
     "member": {"standard_name": "realization", "long_name": "ensemble member"},
 }
 _FLAGS = ("detected", "grade")
+_SOURCE = f"tcdetect {version('tcdetect')}"
 
 
 @dataclass(frozen=True)
@@ -77,32 +78,33 @@ class MapLayout:
         return cls(regrid.region, steps, {d: olr[d].to_numpy() for d in steps if d in olr.coords}, attrs)
 
 
-def interpret(scores: xr.DataArray, thresholds: Thresholds) -> xr.Dataset:
-    """Name the graph's channels, and add the stage and the grade."""
-    probability = scores.isel(channel=session.PROBABILITY)
-    cyclone = scores.isel(channel=session.CYCLONE_PROBABILITY)
-    grades = scores.isel(channel=session.GRADE_PROBABILITY).rename(channel="grade_class")
-    stage = xr.where(cyclone >= thresholds.cyclone_probability, 2, probability >= thresholds.probability)
-    scored = probability.notnull()
-    return xr.Dataset(
-        {
-            "probability": probability,
-            "cyclone_probability": cyclone,
-            "detected": stage.astype(np.float32).where(scored),
-            "grade": grades.reduce(np.argmax, "grade_class").astype(np.float32).where(scored),
-            "grade_probability": grades,
-            "center_lat_offset": scores.isel(channel=session.OFFSET_NORTH) * PIXEL_DEGREES,
-            "center_lon_offset": scores.isel(channel=session.OFFSET_EAST) * PIXEL_DEGREES,
-        },
-        coords={"grade_class": _GRADE_FLAGS["flag_values"]},
-    )
+def interpret(scores: Any, thresholds: Thresholds) -> dict[str, Any]:
+    """Name the graph's channels, which are the first axis of a NumPy or Dask array. Add stage and grade."""
+    probability, cyclone = scores[session.PROBABILITY], scores[session.CYCLONE_PROBABILITY]
+    grades, unscored = scores[session.GRADE_PROBABILITY], np.isnan(probability)
+    stage = np.where(cyclone >= thresholds.cyclone_probability, 2, probability >= thresholds.probability)
+    return {
+        "probability": probability,
+        "cyclone_probability": cyclone,
+        "detected": np.where(unscored, np.nan, stage).astype(np.float32),
+        "grade": np.where(unscored, np.nan, grades.argmax(axis=0)).astype(np.float32),
+        "grade_probability": grades,
+        "center_lat_offset": scores[session.OFFSET_NORTH] * PIXEL_DEGREES,
+        "center_lon_offset": scores[session.OFFSET_EAST] * PIXEL_DEGREES,
+    }
 
 
 def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
     """`scores` is a NumPy or Dask array of (*steps, channel, row, column)."""
     manifest = bundle.manifest
-    maps = interpret(xr.DataArray(scores, dims=[*layout.steps, "channel", "lat", "lon"]), manifest.thresholds)
-    maps = maps.assign_coords({**layout.coords, "lat": layout.region.lat, "lon": layout.region.lon})
+    layers = interpret(np.moveaxis(scores, -3, 0), manifest.thresholds)
+    variables = {name: ([*layout.steps, "lat", "lon"], layer) for name, layer in layers.items()}
+    variables["grade_probability"] = (
+        [*layout.steps, "grade_class", "lat", "lon"],
+        np.moveaxis(layers["grade_probability"], 0, -3),
+    )
+    places = {"lat": layout.region.lat, "lon": layout.region.lon}
+    maps = xr.Dataset(variables, {"grade_class": _GRADE_FLAGS["flag_values"], **layout.coords, **places})
     for name, variable in maps.variables.items():
         variable.attrs = dict(ATTRIBUTES.get(str(name), {}))
         if name in maps.coords:
@@ -116,12 +118,11 @@ def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
         maps["time"].encoding["dtype"] = "float64"
     if "member" in maps.coords:
         _encode_members(maps.variables["member"])
-    source = f"tcdetect {version('tcdetect')}"
     return maps.assign_attrs(
         Conventions="CF-1.8",
         title="Tropical cyclones and their precursors",
-        source=source,
-        history=f"Scored by {source} with the model {manifest.name}",
+        source=_SOURCE,
+        history=f"Scored by {_SOURCE} with the model {manifest.name}",
         format_version=FORMAT_VERSION,
         model=manifest.name,
         model_sha256=manifest.sha256[GRAPH_FILE],

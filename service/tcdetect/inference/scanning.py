@@ -1,43 +1,56 @@
-"""Two ways to score every window of an image. Both give (channel, row, column), NaN where not wanted."""
+"""Two ways to score every window of some images.
+
+Both take (image, y, x) pixels and an (image, row, column) mask of the windows that are wanted. They give
+(image, channel, row, column) scores, NaN where not wanted.
+"""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise, product
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tcdetect.inference.session import CHANNELS
+from tcdetect.inference.session import CHANNELS, CPU_TILE
 from tcdetect.lattice import STRIDE, WINDOW, pixels_spanned
 
 Network = Callable[[np.ndarray], np.ndarray]
 
-TILE_WINDOWS = (81, 80)
 BATCH_WINDOWS = 16
 
 
 def scan_dense(
-    network: Network, image: np.ndarray, wanted: np.ndarray, tile: tuple[int, int] = TILE_WINDOWS
+    network: Network, images: np.ndarray, wanted: np.ndarray, tile: tuple[int, int] = CPU_TILE
 ) -> np.ndarray:
     """One pass over each tile. Right only for window-exact networks."""
-    scores = np.full((CHANNELS, *wanted.shape), np.nan, dtype=np.float32)
-    for rows, columns in product(*map(_even_parts, wanted.shape, tile)):
-        if wanted[rows, columns].any():
-            scores[:, rows, columns] = network(image[None, _pixels(rows), _pixels(columns)])[0]
-    scores[:, ~wanted] = np.nan
+    scores = _unscored(wanted)
+    for rows, columns in product(*map(_even_parts, wanted.shape[1:], tile)):
+        if wanted[:, rows, columns].any():
+            scores[:, :, rows, columns] = network(images[:, _pixels(rows), _pixels(columns)])
+    np.copyto(scores, np.nan, where=~wanted[:, None])
     return scores
 
 
 def scan_windows(
-    network: Network, image: np.ndarray, wanted: np.ndarray, batch: int = BATCH_WINDOWS
+    network: Network, images: np.ndarray, wanted: np.ndarray, batch: int = BATCH_WINDOWS
 ) -> np.ndarray:
     """One pass for each window: the reference, and the only way for padded networks."""
-    scores = np.full((CHANNELS, *wanted.shape), np.nan, dtype=np.float32)
-    windows = sliding_window_view(image, (WINDOW, WINDOW))[::STRIDE, ::STRIDE]
-    rows, columns = np.nonzero(wanted)
-    for part in _even_parts(len(rows), batch):
-        scores[:, rows[part], columns[part]] = network(windows[rows[part], columns[part]])[..., 0, 0].T
+    scores = _unscored(wanted)
+    windows = sliding_window_view(images, (WINDOW, WINDOW), axis=(1, 2))[:, ::STRIDE, ::STRIDE]
+    places = np.argwhere(wanted)
+    for part in _even_parts(len(places), batch):
+        image, row, column = places[part].T
+        scores[image, :, row, column] = network(windows[image, row, column])[..., 0, 0]
     return scores
+
+
+def images_per_run(shape: tuple[int, ...], tile: tuple[int, int]) -> int:
+    """How many images of this many pixels make up the work of one tile."""
+    return max(1, prod(map(pixels_spanned, tile)) // prod(shape))
+
+
+def _unscored(wanted: np.ndarray) -> np.ndarray:
+    return np.full((len(wanted), CHANNELS, *wanted.shape[1:]), np.nan, dtype=np.float32)
 
 
 def _even_parts(length: int, longest: int) -> Iterator[slice]:

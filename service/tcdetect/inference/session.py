@@ -3,8 +3,9 @@
 import contextlib
 import ctypes
 import io
-import re
 import sys
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import onnxruntime as ort
@@ -12,6 +13,9 @@ from dask.system import CPU_COUNT
 
 from tcdetect.errors import BundleError, DeviceError
 from tcdetect.grades import GRADES
+from tcdetect.inference.devices import DeviceChoice, parse_device
+from tcdetect.inference.fixed_shapes import FixedShapes
+from tcdetect.lattice import GLOBAL_COLUMNS
 
 INPUT_NAME = "scaled_olr"
 OUTPUT_NAME = "scores"
@@ -26,44 +30,40 @@ CHANNELS = 4 + GRADES
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
 
-
-def parse_device(device: str) -> tuple[str, int]:
-    """Split auto, cpu or cuda[:N] into its kind and its index."""
-    match = re.fullmatch(r"auto|cpu|cuda(?::(\d{1,3}))?", device.lower())
-    if not match:
-        raise DeviceError(f"Unknown device '{device}'; expected auto, cpu, cuda or cuda:N.")
-    return match[0].partition(":")[0], int(match[1] or 0)
+# In windows. On a CPU, larger tiles leave the cache and smaller ones repeat more of their edges.
+CPU_TILE = (81, 80)
+GPU_TILE = (81, GLOBAL_COLUMNS)
 
 
 class Session:
     """Thread-safe. `device` and `provider` say where the graph really runs."""
 
     def __init__(self, graph: bytes, device: str = "auto", threads: int | None = None) -> None:
-        kind, index = parse_device(device)
+        choice = parse_device(device)
         # ONNX Runtime's own default ignores a container's CPU quota and the process's affinity.
         self.threads = threads or CPU_COUNT
         self.cpu_reason: str | None = None
-        if kind != "cpu":
+        self._run: Callable[[np.ndarray], np.ndarray]
+        if choice.kind != "cpu":
+            gpu = DeviceChoice("cuda", choice.gpu or 0, choice.tf32)
             try:
-                self._session = self._on_cuda(graph, index)
+                self._run = self._on_cuda(graph, gpu)
             except DeviceError as error:
-                if kind == "cuda":
+                if choice.kind == "cuda":
                     raise DeviceError(
                         f"CUDA was asked for, but {error}. Install the NVIDIA driver and tcdetect's cuda "
                         "extra, or use --device cpu."
                     ) from error
                 self.cpu_reason = str(error)
-        if kind == "cpu" or self.cpu_reason:
-            try:
-                self._session = ort.InferenceSession(graph, self._options(), providers=[CPU])
-            except Exception as error:  # ONNX Runtime's errors share no base class
-                raise BundleError(f"ONNX Runtime cannot load the model: {error}") from error
-        self.provider: str = self._session.get_providers()[0]
-        self.device = f"cuda:{index}" if self.provider == CUDA else "cpu"
+            else:
+                self.provider, self.device, self.tile = CUDA, str(gpu), GPU_TILE
+                return
+        self._run = self._on_cpu(graph)
+        self.provider, self.device, self.tile = CPU, "cpu", CPU_TILE
 
     def run(self, images: np.ndarray) -> np.ndarray:
         """Scaled (batch, height, width) images to (batch, channel, row, column) scores."""
-        return self._session.run([OUTPUT_NAME], {INPUT_NAME: np.ascontiguousarray(images[:, None])})[0]
+        return self._run(images)
 
     def _options(self) -> ort.SessionOptions:
         options = ort.SessionOptions()
@@ -75,23 +75,33 @@ class Session:
         options.enable_mem_pattern = False
         return options
 
-    def _on_cuda(self, graph: bytes, index: int) -> ort.InferenceSession:
+    def _on_cpu(self, graph: bytes) -> Callable[[np.ndarray], np.ndarray]:
+        try:
+            session = ort.InferenceSession(graph, self._options(), providers=[CPU])
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise BundleError(f"ONNX Runtime cannot load the model: {error}") from error
+        return lambda images: session.run([OUTPUT_NAME], {INPUT_NAME: np.ascontiguousarray(images[:, None])})[
+            0
+        ]
+
+    def _on_cuda(self, graph: bytes, gpu: DeviceChoice) -> FixedShapes:
         if CUDA not in ort.get_available_providers():
             raise DeviceError("this build of ONNX Runtime has no CUDA provider")
         if not _has_nvidia_driver():
             raise DeviceError("there is no NVIDIA driver")
+        settings = {"device_id": gpu.gpu, "use_tf32": int(gpu.tf32), "cudnn_conv_algo_search": "HEURISTIC"}
+        providers = [(CUDA, settings), CPU]
+        start = partial(ort.InferenceSession, graph, self._options(), providers, enable_fallback=False)
         # ONNX Runtime prints its complaints to standard output, where our results go.
         with contextlib.redirect_stdout(io.StringIO()):
             ort.preload_dlls()
-            # TF32 would move probabilities by about 1e-3.
-            providers = [(CUDA, {"device_id": index, "use_tf32": 0}), CPU]
             try:
-                session = ort.InferenceSession(graph, self._options(), providers, enable_fallback=False)
+                provider = start().get_providers()[0]
             except Exception as error:
-                raise DeviceError(f"GPU {index} did not start ({error})") from error
-        if session.get_providers()[0] != CUDA:
+                raise DeviceError(f"GPU {gpu.gpu} did not start ({error})") from error
+        if provider != CUDA:
             raise DeviceError("ONNX Runtime could not load the CUDA and cuDNN libraries")
-        return session
+        return FixedShapes(start, gpu.kind, gpu.gpu or 0)
 
 
 def _has_nvidia_driver() -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from tcdetect.link_rules import LinkRules
-from tcdetect.sphere import EARTH_RADIUS_KM
+from tcdetect.sphere import EARTH_RADIUS_KM, unit_vectors
 
 NONE = -1
 
@@ -32,7 +32,7 @@ def find_successors(
     hours: np.ndarray, lat: np.ndarray, lon: np.ndarray, is_cyclone: np.ndarray, rules: LinkRules
 ) -> np.ndarray:
     """For detections in time order, the index of the next one on the same track, or NONE."""
-    chains = _Chains(hours, _unit_vectors(lat, lon), is_cyclone, rules)
+    chains = _Chains(hours, unit_vectors(lat, lon), is_cyclone, rules)
     chains.link_cyclones()
     chains.fill_gaps()
     chains.link_precursors()
@@ -142,12 +142,6 @@ def _best_pairs(gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = linear_sum_assignment(gain, maximize=True)
     allowed = gain[rows, columns] > 0
     return rows[allowed], columns[allowed]
-
-
-def _unit_vectors(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-    """In three dimensions a course needs no special case at the date line."""
-    lat, lon = np.radians(lat), np.radians(lon)
-    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
 
 def _distances_km(these: np.ndarray, those: np.ndarray) -> np.ndarray:

@@ -18,9 +18,10 @@ from tcdetect.api.schemas import DetectQuery
 from tcdetect.api.settings import MEGABYTE, Limits
 from tcdetect.api.worker.classifying import classify
 from tcdetect.api.worker.detecting import detect
-from tcdetect.api.worker.remote import RemoteDetector
+from tcdetect.api.worker.remote import remote_detector
 from tcdetect.api.worker.screening import screen_hdf5
 from tcdetect.errors import InputError, TooLargeError
+from tcdetect.inference.detector import Detector
 
 _LONGEST_DETAIL = 2_000
 _GRACE_SECONDS = 5
@@ -35,11 +36,11 @@ def take_jobs(pipe: Connection, limits: Limits) -> None:
             pipe.send(STARTED)
             # Ends a hung worker even if the service, which should, has been killed.
             signal.alarm(ceil(limits.deadline_seconds) + _GRACE_SECONDS)
-            pipe.send(_outcome(job, RemoteDetector(job.manifest, pipe), limits))
+            pipe.send(_outcome(job, remote_detector(job, pipe), limits))
             signal.alarm(0)
 
 
-def _outcome(job: Job, detector: RemoteDetector, limits: Limits) -> Answer | RequestError | Bug:
+def _outcome(job: Job, detector: Detector, limits: Limits) -> Answer | RequestError | Bug:
     try:
         screen_hdf5(job.upload.path, limits)
         if isinstance(job.query, DetectQuery):

@@ -5,24 +5,20 @@ from typing import cast
 
 import numpy as np
 
+from tcdetect.api.jobs import Job
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.detector import Detector
-from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.session import Session
 
 
-class RemoteDetector(Detector):
+def remote_detector(job: Job, pipe: Connection) -> Detector:
     """Fills gaps, scales and tiles here, so that the session's thread does nothing but run the graph."""
-
-    def __init__(self, manifest: Manifest, pipe: Connection) -> None:
-        self.bundle, self.manifest = Bundle(manifest, graph=b""), manifest
-        self.session = cast(Session, _PipedSession(pipe))
-        self.dense = manifest.window_exact
+    return Detector(Bundle(job.manifest, graph=b""), session=cast(Session, _PipedSession(pipe, job.tile)))
 
 
 class _PipedSession:
-    def __init__(self, pipe: Connection) -> None:
-        self._pipe = pipe
+    def __init__(self, pipe: Connection, tile: tuple[int, int]) -> None:
+        self._pipe, self.tile = pipe, tile
 
     def run(self, images: np.ndarray) -> np.ndarray:
         self._pipe.send(images)

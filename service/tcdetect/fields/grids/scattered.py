@@ -16,7 +16,7 @@ from tcdetect.fields.grids.axis import weight_matrix
 from tcdetect.fields.grids.base import REACH_DEGREES, Fit, Grid, Operator, no_window, typical_spacing
 from tcdetect.fields.grids.rectilinear import Rectilinear
 from tcdetect.lattice import PIXEL_DEGREES
-from tcdetect.sphere import wrap_longitude
+from tcdetect.sphere import unit_vectors, wrap_longitude
 
 _ENOUGH_CELLS_TO_AVERAGE = 6
 # Triangulating in tiles bounds the memory. A tile's margin, in pixels, holds its border triangles whole.
@@ -113,8 +113,8 @@ class Scattered(Grid):
         from scipy.spatial import KDTree
 
         known = np.isfinite(self.north + self.east)
-        lat, lon = np.radians(self.north[known]), np.radians(self.east[known])
-        points = np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=1)
+        lat = self.north[known]
+        points = unit_vectors(lat, self.east[known])
         neighbours = min(60, lat.size - 1)
         if neighbours < 2:
             return np.zeros(1), np.full(1, np.nan), np.full(1, np.nan)
@@ -123,7 +123,7 @@ class Scattered(Grid):
         # In a disc of even density, the mean squared distance from the centre is half the squared radius.
         squared_radius = 2 * (tree.query(points[sample], neighbours + 1)[0] ** 2).mean(axis=1)
         side = np.degrees(np.sqrt(np.pi * squared_radius / (neighbours + 1)))
-        return np.degrees(lat[sample]), side, side
+        return lat[sample], side, side
 
 
 def _interpolation(points: np.ndarray, wanted: np.ndarray) -> sparse.csr_array:
