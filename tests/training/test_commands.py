@@ -2,17 +2,19 @@ import contextlib
 import itertools
 
 import numpy as np
+import onnx
+import onnxruntime as ort
 import pytest
 import torch
 from typer.testing import CliRunner
 
 from tcdetect import BundleError, Detector, InputError
-from tcdetect.inference.bundle import Bundle
+from tcdetect.inference.bundle import Bundle, checksum
 from tcdetect_training.checkpoints import load_members
 from tcdetect_training.cli import app
 from tcdetect_training.ensemble import Ensemble
 from tcdetect_training.fit import fit_member
-from tcdetect_training.graph import check_graph
+from tcdetect_training.graph import check_graph, export_graph
 from tcdetect_training.origin import Origin
 from tcdetect_training.recipe import Recipe
 
@@ -25,6 +27,8 @@ SHORT = Recipe(
     steps_between_sweeps=3,
     steps_between_checkpoints=4,
     bfloat16=False,
+    wide_crops=2,
+    paste_chance=0.3,
 )
 
 
@@ -121,3 +125,39 @@ def test_fine_tuning_refuses_other_layouts_and_other_starts(trained, samples, tm
     Bundle(reordered, origin.bundle.graph).save(tmp_path / "other")
     with pytest.raises(InputError, match="another layout"):
         Origin.read(str(tmp_path / "other"))
+
+
+@pytest.mark.parametrize("window_exact", [True, False])
+def test_a_student_comes_to_give_its_teachers_outputs(trained, samples, tmp_path, window_exact):
+    """The teacher is made to say no to storms, so that the labels cannot stand in for it."""
+    members, recipe = load_members(trained / "runs" / "ensemble")
+    for member in members:
+        for parameter in member[-1].parameters():
+            parameter.data[0] *= -1
+    mine = Bundle.load(trained / "mine").manifest
+    graph = export_graph(Ensemble(members, [record.weight for record in mine.members], mine.views))
+    changes = {"window_exact": window_exact, "sha256": {"model.onnx": checksum(graph)}}
+    Bundle(mine.model_copy(update=changes), graph).save(tmp_path / "teacher")
+    (tmp_path / "fast.toml").write_text(
+        'based_on = "fast"\nsteps = 80\nbatch_size = 16\nbfloat16 = false\nwide_crops = 2\n'
+        f"widths = {list(recipe.widths)}\nlearning_rate = {1e-3 if window_exact else 8e-3}"
+    )
+    with contextlib.chdir(tmp_path):
+        train(f"distil --from teacher --recipe fast.toml --prepared {trained}/runs/prepared")
+    (student,), made_by = load_members(tmp_path / "runs" / "fast")
+    windows = np.array(samples[0].images)
+    taught = Detector.load(tmp_path / "teacher", "cpu").session.run(windows)[:, 0]
+    learnt = Ensemble([student], [1], ["identity"])(torch.from_numpy(windows[:, None]))[:, 0].detach()
+    assert made_by.views == "single"
+    assert taught[:6].max() < 0.5 < taught[6:].min()
+    assert np.abs(learnt.numpy() - taught).mean() < 0.15
+
+
+def test_residual_sums_are_folded_into_convolutions(tmp_path):
+    options = ort.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "optimised.onnx"), 3
+    ort.InferenceSession(Bundle.load("fast").graph, options, ["CPUExecutionProvider"])
+    nodes = onnx.load(tmp_path / "optimised.onnx").graph.node
+    if not any(node.domain == "com.microsoft.nchwc" for node in nodes):
+        pytest.skip("ONNX Runtime has no blocked convolutions for this processor")
+    assert not {"Add", "Relu"} & {node.op_type for node in nodes}

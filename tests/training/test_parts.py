@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tcdetect.fields.synthetic import synthetic_field
 from tcdetect.lattice import scale_olr
-from tcdetect_training.augment import cut_window
+from tcdetect_training.augment import cut, placement
 from tcdetect_training.class_losses import fmce
 from tcdetect_training.losses import grade_shares
 from tcdetect_training.networks import Member
@@ -47,7 +47,7 @@ def test_a_member_sees_exactly_its_own_window():
 def test_the_storm_lies_where_its_offset_label_says(seed, north, east):
     y, x = np.mgrid[:160, :170]
     image = np.exp(-((y - 70.3) ** 2 + (x - 91.0) ** 2) / 8).astype(np.float32)
-    window = cut_window(image, 70.3, 91.0, np.array([north, east]), Recipe(), np.random.default_rng(seed))
+    window = cut(image, placement(70.3, 91.0, np.array([north, east]), Recipe(), np.random.default_rng(seed)))
     centre = [(window * axis).sum() / window.sum() - 31.5 for axis in np.mgrid[:64, :64]]
     assert centre == pytest.approx([north, east], abs=0.1)
 

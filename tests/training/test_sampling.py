@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from tcdetect_training.augment import cut_window, vary_look
+from tcdetect_training.augment import cut, pasted, placement, vary_look
 from tcdetect_training.bagging import bag_of
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import POSITIVE, Samples
@@ -44,7 +46,38 @@ def test_erasing_fills_one_rectangle():
 @pytest.mark.parametrize("side", [64, 56])
 def test_a_crop_fills_the_window_and_is_not_turned_unless_asked(side):
     ramp = np.tile(np.arange(64, dtype=np.float32), (64, 1))
-    window = cut_window(
-        ramp, 31.5, 31.5, np.zeros(2), Recipe(**PLAIN, crop_pixels=side), np.random.default_rng(0)
-    )
+    matrix = placement(31.5, 31.5, np.zeros(2), Recipe(**PLAIN, crop_pixels=side), np.random.default_rng(0))
+    window = cut(ramp, matrix)
     np.testing.assert_allclose(window, 31.5 + (ramp - 31.5) * side / 64, atol=0.1)
+
+
+def test_pasting_keeps_the_middle_and_takes_the_corners():
+    for seed in range(10):
+        window = pasted(
+            np.ones((64, 64), np.float32), np.zeros((64, 64), np.float32), np.random.default_rng(seed)
+        )
+        np.testing.assert_allclose(window[20:44, 20:44], 1, atol=1e-5)
+        assert not window[::63, ::63].any()
+
+
+def test_no_safe_window_of_a_wide_crop_is_centred_on_a_storm():
+    y, x = np.indices((200, 240))
+    distance = np.hypot(y - 70, x - 150).astype(np.float32)
+    negatives = distance[32:-31:8, 32:-31:8] > 30
+    field = Samples("field", distance[None], np.array([(0, 70, 150, 50)], POSITIVE), negatives[None])
+    geometry = {name: 0 for name in CHANCES if name not in ("flip_chance", "rotation_chance")}
+    crops = Sampler([field], Recipe(**geometry, wide_crops=300), 0.5, [0]).draw_wide()
+    at_centres = crops.windows[:, 32:-31:8, 32:-31:8]
+    assert at_centres.min() < 10
+    assert at_centres[crops.safe].min() > 22
+    assert crops.safe.mean() > 0.6
+
+
+def test_patches_give_no_wide_crops(flat):
+    assert Sampler(flat, Recipe(wide_crops=4), 0.5, [0]).draw_wide() is None
+
+
+def test_a_grader_needs_no_negatives(flat):
+    positives = replace(flat[0], negatives=np.zeros_like(flat[0].negatives))
+    batch = Sampler([positives], Recipe(**PLAIN, grades_only=True, batch_size=6), 0, [0]).draw()
+    np.testing.assert_allclose(batch.windows, np.ones((6, 64, 64)), atol=1e-5)

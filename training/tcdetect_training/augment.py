@@ -8,18 +8,25 @@ noise or resolution, which would give the label away.
 import cv2
 import numpy as np
 
-from tcdetect.lattice import PIXEL_DEGREES, WINDOW
+from tcdetect.lattice import PIXEL_DEGREES, WINDOW, scale_olr
 from tcdetect_training.recipe import Recipe
 
-_MIDDLE = (WINDOW - 1) / 2
+_RADIUS = np.hypot(*np.indices((WINDOW, WINDOW), dtype=np.float32) - (WINDOW - 1) / 2)
+_PASTE_RADII = (22, 36)
+_PASTE_SEAM_PIXELS = 8
+_LOW_WARMEST_OLR = (225, 258)
+_LOW_COLDEST_OLR = (140, 180)
 _COARSEST_DEGREES = 1.1
 _LONGEST_SMEAR_PIXELS = 20
 
 
-def cut_window(
-    image: np.ndarray, y: float, x: float, shift: np.ndarray, recipe: Recipe, rng: np.random.Generator
+def placement(
+    y: float, x: float, shift: np.ndarray, recipe: Recipe, rng: np.random.Generator, side: int = WINDOW
 ) -> np.ndarray:
-    """A flipped, turned and zoomed window in which (y, x) lies `shift` (rows, columns) from the centre."""
+    """A random flip, turn and zoom that puts (y, x) `shift` (rows, columns) from the centre of a crop.
+
+    The matrix takes the crop's (x, y, 1) to the image's (x, y).
+    """
     if rng.random() < recipe.rotation_chance:
         angle = rng.uniform(0, 2 * np.pi)
     else:
@@ -29,15 +36,29 @@ def cut_window(
     x_step, y_step = np.where(rng.random(2) < recipe.flip_chance, -zoom, zoom)
     cos, sin = np.cos(angle), np.sin(angle)
     linear = np.array([[cos * x_step, -sin * y_step], [sin * x_step, cos * y_step]])
-    origin = (x, y) - linear @ (_MIDDLE + shift[::-1])
-    return cv2.warpAffine(
-        image,
-        np.column_stack([linear, origin]),
-        (WINDOW, WINDOW),
-        # Cubic keeps the sharpness of real input; linear would blur every training window.
-        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REFLECT,
-    )
+    return np.column_stack([linear, (x, y) - linear @ ((side - 1) / 2 + shift[::-1])])
+
+
+def cut(image: np.ndarray, matrix: np.ndarray, side: int = WINDOW) -> np.ndarray:
+    # Cubic keeps the sharpness of real input; linear would blur every training window.
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
+
+
+def pasted(window: np.ndarray, background: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The window's middle amid another source's cloud, with a grain halfway to that source's."""
+    smooth, smooth_background = (cv2.GaussianBlur(image, (5, 5), 1.0) for image in (window, background))
+    grain = window - smooth
+    ratio = ((background - smooth_background).std() + 1e-4) / (grain.std() + 1e-4)
+    window = smooth + grain * np.clip(np.sqrt(ratio), 0.6, 1.5)
+    own = np.clip((rng.uniform(*_PASTE_RADII) - _RADIUS) / _PASTE_SEAM_PIXELS + 0.5, 0, 1)
+    return background + own * (window - background)
+
+
+def faded(storm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A storm's spiral with neither warm sea nor deep cloud: a mid-latitude low, of which fields hold few."""
+    warmest, coldest = scale_olr(rng.uniform(*np.transpose([_LOW_WARMEST_OLR, _LOW_COLDEST_OLR])))
+    return (storm - storm.min()) * ((coldest - warmest) / (np.ptp(storm) + 1e-6)) + warmest
 
 
 def vary_look(window: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
@@ -49,7 +70,7 @@ def vary_look(window: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> n
         window = _coarsened(window, rng)
     if rng.random() < recipe.cutout_chance:
         side = rng.integers(6, 21)
-        top, left = rng.integers(0, WINDOW - side, size=2)
+        top, left = rng.integers(0, len(window) - side, size=2)
         window[top : top + side, left : left + side] = 0
     # Without erasing, nothing is drawn, so the other augmentations keep their random numbers.
     if recipe.erasing_chance and rng.random() < recipe.erasing_chance:
@@ -91,6 +112,6 @@ def _smeared(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _coarsened(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    cells = round(WINDOW * PIXEL_DEGREES / rng.uniform(0.2, _COARSEST_DEGREES))
+    cells = round(len(window) * PIXEL_DEGREES / rng.uniform(0.2, _COARSEST_DEGREES))
     coarse = cv2.resize(window, (cells, cells), interpolation=cv2.INTER_AREA)
-    return cv2.resize(coarse, (WINDOW, WINDOW), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(coarse, window.shape, interpolation=cv2.INTER_LINEAR)

@@ -1,5 +1,6 @@
 """The `tcdetect-train` command."""
 
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,10 @@ from tcdetect.errors import DeviceError, InputError, TcdetectError
 
 if TYPE_CHECKING:
     import torch
+
+    from tcdetect.inference.bundle import Bundle
+    from tcdetect_training.origin import Origin
+    from tcdetect_training.recipe import Recipe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -72,6 +77,7 @@ def prepare(
     for samples in prepare(data, max_latitude):
         samples.save(prepared)
         typer.echo(f"{samples.name}: {len(samples.positives)} positives, {samples.negatives.sum()} negatives")
+        del samples  # or two shards would be in memory at once
 
 
 @app.command()
@@ -90,13 +96,8 @@ def fit(
     device: Device = "auto",
 ) -> None:
     """Train the members. Run it again to resume from the last checkpoints."""
-    from rich.progress import Progress
-
-    from tcdetect_training.fit import fit_member
     from tcdetect_training.origin import Origin
     from tcdetect_training.recipe import Recipe
-    from tcdetect_training.samples import load_prepared
-    from tcdetect_training.team import join_team
 
     origin = Origin.read(bundle) if bundle else None
     if origin:
@@ -106,21 +107,59 @@ def fit(
     members = range(len(settings.hard_negative_ratios))
     if not set(member or []) <= set(members):
         raise InputError(f"--member must be from 0 to {members[-1]}; got {member}.")
+    _train(prepared, run_folder, settings, member or members, device, origin)
+
+
+@app.command()
+def distil(
+    bundle: Annotated[
+        str, typer.Option("--from", help="The teacher: a bundle's name or folder.")
+    ] = "ensemble",
+    prepared: Prepared = _PREPARED,
+    run_folder: Run = Path("runs/fast"),
+    recipe: Annotated[
+        str, typer.Option(help="A shipped recipe's name, or a TOML file of settings.")
+    ] = "fast",
+    device: Device = "auto",
+) -> None:
+    """Train one member to give a bundle's outputs. Then `export` makes a fast bundle of it."""
+    from tcdetect.inference.bundle import Bundle
+    from tcdetect_training.origin import student_of
+    from tcdetect_training.recipe import Recipe
+
+    teacher = Bundle.load(bundle)
+    settings, origin = student_of(teacher, Recipe.read(recipe))
+    _train(prepared, run_folder, settings, [0], device, origin, teacher)
+
+
+def _train(
+    prepared: Path,
+    run_folder: Path,
+    recipe: "Recipe",
+    members: Iterable[int],
+    device: str,
+    origin: "Origin | None",
+    teacher: "Bundle | None" = None,
+) -> None:
+    from rich.progress import Progress
+
+    from tcdetect_training.fit import fit_member
+    from tcdetect_training.samples import load_prepared
+    from tcdetect_training.team import join_team
+
     chosen = _torch_device(device)
     note(f"Training on {chosen}")
     files = load_prepared(prepared)
     with join_team(chosen) as team, Progress(disable=team.rank > 0) as progress:
-        for index in member or members:
-            task, losses = progress.add_task(f"member {index}", total=settings.steps), []
-            for done, loss in fit_member(files, settings, index, run_folder, chosen, origin, team):
+        for index in members:
+            task, losses = progress.add_task(f"member {index}", total=recipe.steps), []
+            for done, loss in fit_member(files, recipe, index, run_folder, chosen, origin, team, teacher):
                 progress.update(task, completed=done)
                 losses.append(loss)
-                if done % settings.steps_between_checkpoints == 0 and team.rank == 0:
+                if done % recipe.steps_between_checkpoints == 0 and team.rank == 0:
                     mean, losses = sum(losses) / len(losses), []
-                    progress.console.print(
-                        f"member {index}: step {done} of {settings.steps}, loss {mean:.3f}"
-                    )
-            progress.update(task, completed=settings.steps)
+                    progress.console.print(f"member {index}: step {done} of {recipe.steps}, loss {mean:.3f}")
+            progress.update(task, completed=recipe.steps)
 
 
 @app.command()
@@ -140,11 +179,11 @@ def export(
 def _torch_device(device: str) -> "torch.device":
     import torch
 
-    from tcdetect.inference.session import parse_device
+    from tcdetect.inference.devices import parse_device
     from tcdetect_training.team import local_rank
 
-    kind, index = parse_device(device)
-    index += local_rank() or 0
+    kind, gpu, _ = parse_device(device)
+    index = (gpu or 0) + (local_rank() or 0)
     available = index < torch.cuda.device_count()
     # Under torchrun, one process on the CPU beside others on GPUs would hang them all.
     if not available and (kind == "cuda" or (kind == "auto" and torch.cuda.device_count())):

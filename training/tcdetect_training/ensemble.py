@@ -13,7 +13,7 @@ MAJORITY = 0.5
 
 def opinion_of(member: nn.Module, images: Tensor) -> Tensor:
     """Channels that can be averaged: the probability, each grade's probability, and the offset."""
-    heads = split_heads(member(images))
+    heads = split_heads(member(images).float())
     return torch.cat([heads.system_logit.sigmoid(), heads.grade_logits.softmax(dim=1), heads.offset], dim=1)
 
 

@@ -1,7 +1,6 @@
 """From trained members to a bundle. Everything that is chosen here is chosen on validation files."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,62 +15,22 @@ from tcdetect.fields.patches import open_patches
 from tcdetect.grades import grade_of
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle, checksum
 from tcdetect.inference.detector import Detector
-from tcdetect.inference.gaps import fill_gaps
-from tcdetect.inference.manifest import Manifest, MemberRecord, OlrStatistics, Thresholds
+from tcdetect.inference.manifest import Manifest, MemberRecord, OlrStatistics
 from tcdetect.inference.scanning import Network, scan_dense
-from tcdetect.inference.session import CHANNELS, CYCLONE_PROBABILITY, PROBABILITY, Session
+from tcdetect.inference.session import CHANNELS, Session
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW, scale_olr
-from tcdetect.skill.calibration import safe_threshold
-from tcdetect.skill.patches import RECALL, patch_skill
+from tcdetect.skill.patches import patch_skill
 from tcdetect.skill.truth import BestTracks
 from tcdetect.tables import read_best_tracks
 from tcdetect_training.checkpoints import load_members
-from tcdetect_training.ensemble import MAJORITY, Ensemble
+from tcdetect_training.ensemble import Ensemble
 from tcdetect_training.frames import read_frames
 from tcdetect_training.graph import check_graph, export_graph
 from tcdetect_training.prepare import data_files
 from tcdetect_training.resolution import PROMISED, choose_limits, load_field
+from tcdetect_training.validation import Validation, thresholds_for
 from tcdetect_training.views import VIEW_SETS
 from tcdetect_training.weights import optimise_weights
-
-_BATCH = 32
-# Without winds to validate on, nothing is called a cyclone.
-_NEVER = 1.0
-
-
-@dataclass(frozen=True)
-class Validation:
-    """The scorable central windows of some files, scaled, and what is known of each."""
-
-    files: list[Path]
-    windows: np.ndarray
-    truth: pd.DataFrame
-
-    @classmethod
-    def read(cls, data: Path, kind: str) -> "Validation":
-        files = data_files(data, kind, "val")
-        if not files:
-            raise InputError(
-                f"{data} has no {kind}/*-val.nc or val/ folder; the thresholds are set on them. Add some."
-            )
-        windows, truths = [], []
-        for path in files:
-            with open_patches(path) as patches:
-                windows += [fill_gaps(olr) for batch in patches.batches(_BATCH) for olr in batch]
-                truths.append(patches.truth)
-        filled, scorable = map(np.stack, zip(*windows, strict=True))
-        return cls(files, scale_olr(filled[scorable[:, 0, 0]]), pd.concat(truths)[scorable[:, 0, 0]])
-
-    def with_winds(self) -> "Validation":
-        truth = self.truth.reindex(columns=["wind"])
-        known = truth["wind"].notna().to_numpy()
-        return Validation([], self.windows[known], truth[known])
-
-    def scored_by(self, network: Network) -> np.ndarray:
-        if not len(self.windows):
-            return np.empty((0, CHANNELS), dtype=np.float32)
-        batches = np.split(self.windows, range(_BATCH, len(self.windows), _BATCH))
-        return np.concatenate([network(batch)[..., 0, 0] for batch in batches])
 
 
 def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None]) -> Bundle:
@@ -105,11 +64,6 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     difference = check_graph(graph, ensemble, _mosaics((storms if storms.files else patches).windows))
 
     report("Setting the thresholds")
-    network = Session(graph, "cpu").run
-    targets = {
-        "probability": patches.scored_by(network)[labels == 1, PROBABILITY],
-        "cyclone_probability": storms.scored_by(network)[grades > 0, CYCLONE_PROBABILITY],
-    }
     manifest = Manifest(
         name=name,
         sha256={GRAPH_FILE: checksum(graph)},
@@ -119,7 +73,7 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
             for ratio, weight in zip(recipe.hard_negative_ratios, weights, strict=True)
         ],
         views=views,
-        thresholds=_THRESHOLD_RULES[recipe.voting](targets),
+        thresholds=thresholds_for(Session(graph, "cpu").run, patches, storms, recipe.voting),
         limits=PROMISED,
         training_olr=_training_statistics(data, patches),
         validation={},
@@ -147,31 +101,15 @@ def _scores_of_empty_windows(networks: list[Network], fields: list[Path], data: 
     for path in fields:
         for frame in read_frames(path, BestTracks(read_best_tracks(data / "tracks.csv"))):
             image, empty = scale_olr(frame.filled), frame.negatives
-            scores.append(np.stack([scan_dense(net, image, empty)[:, empty].T for net in networks]))
+            scores.append(
+                np.stack([scan_dense(net, image[None], empty[None])[0][:, empty].T for net in networks])
+            )
     return np.concatenate(scores, axis=1)
 
 
 def _informative(truth: pd.DataFrame) -> pd.DataFrame:
     """One file of many may hold a single class, or no wind."""
     return truth[[name for name in truth if truth[name].nunique() >= (2 if name == "label" else 1)]]
-
-
-def _for_recall(targets: dict[str, np.ndarray]) -> Thresholds:
-    return Thresholds(
-        recall=RECALL,
-        **{key: safe_threshold(scores, RECALL) if scores.size else _NEVER for key, scores in targets.items()},
-    )
-
-
-def _by_majority(targets: dict[str, np.ndarray]) -> Thresholds:
-    """Shares of votes are too coarse to set for a recall, so the recall is whatever the majority gives."""
-    recall = float(np.mean(targets["probability"] >= MAJORITY))
-    return Thresholds(
-        recall=recall, **{key: MAJORITY if scores.size else _NEVER for key, scores in targets.items()}
-    )
-
-
-_THRESHOLD_RULES = {"soft": _for_recall, "hard": _by_majority}
 
 
 def _in_torch(ensemble: Ensemble) -> Network:

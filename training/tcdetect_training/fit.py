@@ -1,13 +1,15 @@
 """The training loop for one member."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
 from tcdetect.errors import InputError
+from tcdetect.inference.bundle import Bundle
 from tcdetect_training.bagging import bag_of
 from tcdetect_training.building import build_network
 from tcdetect_training.checkpoints import (
@@ -17,14 +19,15 @@ from tcdetect_training.checkpoints import (
     samplers_of,
     save_checkpoint,
 )
-from tcdetect_training.losses import member_loss
+from tcdetect_training.losses import distillation_loss, member_loss, worst_window_loss
 from tcdetect_training.networks import Heads, split_heads
 from tcdetect_training.optimiser import Optimiser
 from tcdetect_training.origin import Origin
 from tcdetect_training.published.mobilenet import MobileNet
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import Samples
-from tcdetect_training.sampling import Sampler
+from tcdetect_training.sampling import Batch, Sampler, WideCrops
+from tcdetect_training.teacher import teacher_of
 from tcdetect_training.team import ALONE, Team
 
 # Windows are too small to share among threads.
@@ -39,8 +42,13 @@ def fit_member(
     device: torch.device,
     origin: Origin | None = None,
     team: Team = ALONE,
+    teacher: Bundle | None = None,
 ) -> Iterator[tuple[int, float]]:
-    """Train from the last checkpoint, yielding the steps done and the loss after each step."""
+    """Train from the last checkpoint, yielding the steps done and the loss after each step.
+
+    With a `teacher`, the member learns that bundle's outputs instead of the labels.
+    """
+    teach = teacher_of(teacher, device) if teacher else None
     torch.manual_seed(recipe.seed * 1000 + member)
     network = build_network(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if origin:
@@ -50,12 +58,14 @@ def fit_member(
     optimiser = Optimiser(network, recipe, member)
     seed = [recipe.seed, member, team.rank] if team.rank else [recipe.seed, member]
     ratio = recipe.hard_negative_ratios[member]
-    sampler = Sampler(bag_of(files, recipe, member), team.share_of(recipe), ratio, seed)
+    share = team.share_of(recipe)
+    sampler = Sampler(bag_of(files, recipe, member), share, ratio, seed)
     parts = {"network": network, "optimiser": optimiser}
     identity = {
         "recipe": recipe.model_dump(),
         "data": {file.name: [len(file.positives), int(file.negatives.sum())] for file in files},
         "origin": origin.checksum if origin else None,
+        "teacher": teacher.fingerprint if teacher else None,
     }
 
     path, start = checkpoint_path(run, member), 0
@@ -64,7 +74,7 @@ def fit_member(
         require_recipe(path, state, recipe)
         if state["data"] != identity["data"]:
             raise InputError(f"{path} was trained on other data. Use another run folder.")
-        if state.get("origin") != identity["origin"]:
+        if any(state.get(key) != identity[key] for key in ("origin", "teacher")):
             raise InputError(
                 f"{path} started from other weights. Use the same --from, or another run folder."
             )
@@ -80,10 +90,27 @@ def fit_member(
     elif recipe.pretrained and isinstance(network, MobileNet):
         network.load_pretrained(recipe.pretrained)
 
-    def forward(images: np.ndarray) -> Heads:
+    def run_on(images: np.ndarray, module: Callable[..., Tensor], *arguments: int) -> Tensor:
         channels_last = torch.from_numpy(images).to(device)[..., None].permute(0, 3, 1, 2)
         with torch.autocast(device.type, torch.bfloat16, enabled=recipe.bfloat16):
-            return split_heads(network(channels_last).float())
+            return module(channels_last, *arguments).float()
+
+    def forward(images: np.ndarray) -> Heads:
+        return split_heads(run_on(images, network))
+
+    def on_device(values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(device)
+
+    def loss_of(heads: Heads, batch: Batch | WideCrops, step: int) -> Tensor:
+        if teach:
+            with torch.no_grad():
+                taught = run_on(batch.windows, teach, step)
+            return distillation_loss(heads, taught, recipe)
+        if isinstance(batch, WideCrops):
+            return worst_window_loss(heads, on_device(batch.safe), recipe)
+        return member_loss(
+            heads, on_device(batch.label), on_device(batch.wind), on_device(batch.offset), recipe
+        )
 
     def probability(heads: Heads) -> np.ndarray:
         return heads.system_logit.detach().sigmoid()[:, 0].cpu().numpy()
@@ -98,10 +125,12 @@ def fit_member(
         torch.manual_seed(np.random.SeedSequence([*seed, step]).generate_state(1)[0])
         batch = sampler.draw()
         heads = forward(batch.windows)
-        label, wind, offset = (
-            torch.from_numpy(t).to(device) for t in (batch.label, batch.wind, batch.offset)
-        )
-        loss = member_loss(heads, label, wind, offset, recipe)
+        loss = loss_of(heads, batch, step)
+        if wide := sampler.draw_wide():
+            # Statistics of negatives alone would tell batch norm their class.
+            network.eval()
+            loss = loss + loss_of(forward(wide.windows), wide, step) * (share.wide_crops / share.batch_size)
+            network.train(origin is None)
         network.zero_grad()
         loss.backward()
         team.average(network)

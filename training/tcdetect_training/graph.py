@@ -26,7 +26,7 @@ def export_graph(ensemble: Ensemble) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
-            _crop_by_convolution(_fold_batch_norms(copy.deepcopy(ensemble).eval())),
+            _crop_by_convolution(fold_batch_norms(copy.deepcopy(ensemble).eval())),
             (example,),
             input_names=[INPUT_NAME],
             output_names=[OUTPUT_NAME],
@@ -44,6 +44,7 @@ def export_graph(ensemble: Ensemble) -> bytes:
     if exact:
         _name_axes(graph.input[0], "height", "width")
         _name_axes(graph.output[0], "rows", "columns")
+        _match_residual_shapes(graph)
     onnx.checker.check_model(model)
     return model.SerializeToString()
 
@@ -67,7 +68,7 @@ def check_graph(graph: bytes, ensemble: Ensemble, images: np.ndarray) -> float:
     return worst
 
 
-def _fold_batch_norms(network: nn.Module) -> nn.Module:
+def fold_batch_norms(network: nn.Module) -> nn.Module:
     """Left to the exporter, folding would store each member's weights once for every view."""
     for block in list(network.modules()):
         if isinstance(block, nn.Sequential):
@@ -85,6 +86,19 @@ def _crop_by_convolution(network: nn.Module) -> nn.Module:
             nn.init.dirac_(centre_tap.weight, groups=block.width)
             block.crop = centre_tap.eval()
     return network
+
+
+def _match_residual_shapes(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime folds a sum and its Relu into a convolution only if it knows both terms' shapes agree."""
+    widths = {tensor.name: tensor.dims[0] for tensor in graph.initializer if tensor.dims}
+    convolved = {node.output[0]: widths.get(node.input[1]) for node in graph.node if node.op_type == "Conv"}
+    for index, node in enumerate(graph.node):
+        if node.op_type == "Add" and all(map(convolved.get, node.input)):
+            for name in node.input:
+                shape = ["batch", convolved[name], f"height_{index}", f"width_{index}"]
+                graph.value_info.append(
+                    onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+                )
 
 
 def _name_axes(tensor: onnx.ValueInfoProto, vertical: str, horizontal: str) -> None:

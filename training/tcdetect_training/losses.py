@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tcdetect.grades import GRADE_FLOORS_KNOTS
+from tcdetect.inference.session import GRADE_PROBABILITY, OFFSET_EAST, OFFSET_NORTH, PROBABILITY
 from tcdetect.lattice import STRIDE
 from tcdetect_training.class_losses import LOSSES, Truth
 from tcdetect_training.networks import Heads
@@ -33,7 +34,7 @@ def _system_loss(logit: Tensor, label: Tensor, recipe: Recipe) -> Tensor:
 
 def member_loss(heads: Heads, label: Tensor, wind: Tensor, offset: Tensor, recipe: Recipe) -> Tensor:
     """`wind` and `offset` are NaN where they are not known."""
-    loss = _system_loss(heads.system_logit.flatten(), label, recipe)
+    loss = _system_loss(heads.system_logit.flatten(), label, recipe) * (not recipe.grades_only)
     graded = wind.isfinite()
     if graded.any():
         grades = torch.bucketize(wind[graded], wind.new_tensor(GRADE_FLOORS_KNOTS), right=True)
@@ -48,3 +49,24 @@ def member_loss(heads: Heads, label: Tensor, wind: Tensor, offset: Tensor, recip
         error = functional.smooth_l1_loss(heads.offset.flatten(1)[placed], offset[placed], beta=2.0)
         loss = loss + recipe.offset_weight * error / STRIDE
     return loss
+
+
+def worst_window_loss(heads: Heads, safe: Tensor, recipe: Recipe) -> Tensor:
+    """Each wide crop counts as one negative: its most alarming safe window."""
+    logits = heads.system_logit.flatten(1).masked_fill(~safe.flatten(1), -torch.inf).amax(dim=1)
+    worst = logits[safe.any(dim=(1, 2))]
+    if not len(worst):
+        return worst.sum()
+    return _system_loss(worst, torch.zeros_like(worst), recipe) * len(worst) / len(safe)
+
+
+def distillation_loss(heads: Heads, taught: Tensor, recipe: Recipe) -> Tensor:
+    """`taught` has the graph's channels. Grades and offsets matter as far as there is a system."""
+    probability = taught[:, PROBABILITY].clamp(0, 1)
+    system = functional.binary_cross_entropy_with_logits(heads.system_logit[:, 0], probability)
+    grades = functional.cross_entropy(heads.grade_logits, taught[:, GRADE_PROBABILITY], reduction="none")
+    offset = taught[:, [OFFSET_NORTH, OFFSET_EAST]]
+    error = functional.smooth_l1_loss(heads.offset, offset, reduction="none", beta=2.0).mean(dim=1)
+    details = recipe.grade_weight * grades + recipe.offset_weight * error / STRIDE
+    # Half of a batch is positive.
+    return system + 2 * (probability * details).mean()

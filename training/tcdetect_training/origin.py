@@ -32,8 +32,11 @@ class Origin:
 
     @classmethod
     def read(cls, model: str) -> "Origin":
-        bundle = Bundle.load(model)
-        manifest = bundle.manifest
+        return cls.of(Bundle.load(model))
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "Origin":
+        manifest, model = bundle.manifest, bundle.manifest.name
         if not manifest.window_exact:
             raise InputError(f"The model {model} is not window-exact, so it cannot be fine-tuned. {_REMEDY}")
         layers = _convolutions(bundle.graph)
@@ -65,6 +68,25 @@ class Origin:
         if found != expected:
             raise InputError(f"The recipe has {found}; the bundle has {expected}. Leave those settings out.")
         return recipe
+
+
+def student_of(teacher: Bundle, recipe: Recipe) -> tuple[Recipe, Origin | None]:
+    """A student starts as its teacher's heaviest member, unless their layouts differ."""
+    if len(recipe.hard_negative_ratios) != 1:
+        raise InputError(
+            f"The recipe has {len(recipe.hard_negative_ratios)} members; a student is one. "
+            'Start it with based_on = "fast".'
+        )
+    if not teacher.manifest.window_exact:
+        # It scores single windows only.
+        return recipe.model_copy(update={"wide_crops": 0}), None
+    if recipe.network != "window_exact":
+        return recipe, None
+    weights = [member.weight for member in teacher.manifest.members]
+    heaviest = Origin.of(teacher).members[int(np.argmax(weights))]
+    if "widths" in recipe.model_fields_set and recipe.widths != heaviest.widths:
+        return recipe, None
+    return recipe.model_copy(update={"widths": heaviest.widths}), Origin(teacher, [heaviest])
 
 
 def _convolutions(graph: bytes) -> list[Convolution]:

@@ -10,9 +10,9 @@ import numpy as np
 import xarray as xr
 
 from tcdetect.errors import InputError
-from tcdetect.fields.patches import Patches, central_window, open_patches
+from tcdetect.fields.patches import Patches, central_window, open_patches, open_tiff_parts
 from tcdetect.grades import ten_minute_wind
-from tcdetect.inference.gaps import fill_gaps
+from tcdetect.inference.gaps import fill_stack
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE, WINDOW, scale_olr, windows_within
 from tcdetect.skill.truth import TROPICAL_STATUSES, BestTracks
 from tcdetect.sphere import distance_km
@@ -70,8 +70,8 @@ def _shards(path: Path, patches: Patches) -> Iterator[tuple[str, slice]]:
 
 def _filled(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Scaled images without gaps, and which of their windows can be scored."""
-    images, scorable = zip(*map(fill_gaps, olr), strict=True)
-    return scale_olr(np.stack(images)), np.stack(scorable)
+    images, scorable = fill_stack(olr)
+    return scale_olr(images), scorable
 
 
 def _centred(images: np.ndarray, chosen: np.ndarray, wind: np.ndarray) -> np.ndarray:
@@ -89,13 +89,21 @@ def _truth(patches: Patches, column: str, path: Path) -> np.ndarray:
 
 
 def _from_patches(path: Path) -> Iterator[Samples]:
+    if path.is_dir():
+        for number, patches in enumerate(open_tiff_parts(path, max(SHARD_PIXELS // WINDOW**2, 1))):
+            yield _labelled_patches(_shard_name(path, number), patches, slice(None), path)
+        return
     with open_patches(path) as patches:
-        label = _truth(patches, "label", path)
-        wind = patches.truth["wind"].to_numpy() if "wind" in patches.truth else np.full(len(label), np.nan)
         for name, part in _shards(path, patches):
-            images, scorable = _filled(central_window(patches.read(part)))
-            positives = _centred(images, scorable[:, 0, 0] & (label[part] == 1), wind[part])
-            yield Samples(name, images, positives, scorable & (label[part, None, None] == 0))
+            yield _labelled_patches(name, patches, part, path)
+
+
+def _labelled_patches(name: str, patches: Patches, part: slice, path: Path) -> Samples:
+    label = _truth(patches, "label", path)[part]
+    wind = patches.truth["wind"].to_numpy()[part] if "wind" in patches.truth else np.full(len(label), np.nan)
+    images, scorable = _filled(central_window(patches.read(part)))
+    positives = _centred(images, scorable[:, 0, 0] & (label == 1), wind)
+    return Samples(name, images, positives, scorable & (label[:, None, None] == 0))
 
 
 def _from_scenes(path: Path, tracks: BestTracks, max_latitude: float) -> Iterator[Samples]:

@@ -89,7 +89,10 @@ class Recipe(BaseModel):
         "other": 0.1,
     }
 
+    grades_only: bool = False  # batches of positives alone, and no detection, as in Zheng et al. (2018)
     bag_negatives_per_positive: NonNegativeFloat = 0  # 0 gives every member all the negatives
+    wide_crops: NonNegativeInt = 0  # a step; each adds its worst window to the batch's negatives
+    wide_crop_pixels: int = Field(default=96, gt=WINDOW, multiple_of=STRIDE)
 
     flip_chance: Probability = 0.5
     quarter_turns: bool = True
@@ -105,6 +108,8 @@ class Recipe(BaseModel):
     coarsening_chance: float = 0.22
     smear_chance: float = 0.05
     sensor_chance: float = 0.65
+    paste_chance: Probability = 0
+    fade_chance: Probability = 0
 
     views: Literal["single", "mirrors", "winner", "crops"] = "mirrors"
     member_weights: Literal["plain", "optimised"] = "optimised"
@@ -112,8 +117,10 @@ class Recipe(BaseModel):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        if self.network != "window_exact" and self.steps_between_sweeps:
-            raise ValueError(f"{self.network} cannot make dense sweeps; set steps_between_sweeps = 0")
+        if self.network != "window_exact" and (self.steps_between_sweeps or self.wide_crops):
+            raise ValueError(
+                f"{self.network} cannot make dense sweeps; set steps_between_sweeps = 0 and wide_crops = 0"
+            )
         if self.pretrained and self.network != "mobilenet_v2":
             raise ValueError(
                 f'only mobilenet_v2 takes pretrained weights, not {self.network}; set pretrained = ""'

@@ -9,6 +9,7 @@ import numpy as np
 
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
+from tcdetect.lattice import STRIDE, WINDOW
 
 FORMAT_VERSION = 1
 POSITIVE = np.dtype([("image", "i4"), ("y", "f4"), ("x", "f4"), ("wind", "f4")])
@@ -27,6 +28,11 @@ class Samples:
     @property
     def source(self) -> str:
         return self.name.split("-")[0]
+
+    def place_of(self, window: int) -> tuple[int, float, float]:
+        """The image and the central pixel (y, x) of a flat index into `negatives`."""
+        image, row, column = map(int, np.unravel_index(window, self.negatives.shape))
+        return image, row * STRIDE + (WINDOW - 1) / 2, column * STRIDE + (WINDOW - 1) / 2
 
     def save(self, folder: Path) -> None:
         with atomic_path(folder / f"{self.name}.npz") as path:

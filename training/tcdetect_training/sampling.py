@@ -5,15 +5,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from tcdetect.errors import InputError
-from tcdetect.lattice import STRIDE, WINDOW
-from tcdetect_training.augment import cut_window, vary_look
+from tcdetect.lattice import STRIDE, WINDOW, windows_within
+from tcdetect_training.augment import cut, faded, pasted, placement, vary_look
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import Samples
 
 # A storm's nearest window may be off the field's edge.
 FAR_SHIFT_PIXELS = 14
+_MIDDLE = (WINDOW - 1) / 2
 _LEAST_HARDNESS = 1e-4
 _SWEEP_SHARE = 0.35
 _SWEEP_PIXELS = 200_000
@@ -27,13 +29,23 @@ class Batch(NamedTuple):
     negatives: list[tuple[int, int]]  # the file and flat window index of each negative
 
 
+class WideCrops(NamedTuple):
+    windows: np.ndarray  # (crop, y, x)
+    safe: np.ndarray  # (crop, row, column): True where a window is a safe negative
+
+
 class Sampler:
     def __init__(self, files: list[Samples], recipe: Recipe, hard_ratio: float, seed: list[int]) -> None:
         self._files, self._recipe, self._hard_ratio = files, recipe, hard_ratio
         self._rng = np.random.default_rng(seed)
         self._safe = [np.flatnonzero(file.negatives) for file in files]
         self._positive_chances = _chances(files, [len(f.positives) for f in files], recipe.positive_shares)
-        self._negative_chances = _chances(files, [len(safe) for safe in self._safe], recipe.negative_shares)
+        self._negative_chances = (
+            np.zeros(len(files))
+            if recipe.grades_only
+            else _chances(files, [len(safe) for safe in self._safe], recipe.negative_shares)
+        )
+        self._wide = np.array([file.negatives[0].size > 1 for file in files])
         self._hardness = [file.negatives * np.float32(_LEAST_HARDNESS) for file in files]
         self.refresh()
 
@@ -42,11 +54,13 @@ class Sampler:
         self._cumulative = [hardness.cumsum(dtype=np.float64) for hardness in self._hardness]
 
     def draw(self) -> Batch:
-        rng, half = self._rng, self._recipe.batch_size // 2
-        windows = np.empty((2 * half, WINDOW, WINDOW), dtype=np.float32)
-        wind = np.full(2 * half, np.nan, dtype=np.float32)
-        offset = np.full((2 * half, 2), np.nan, dtype=np.float32)
-        for slot, index in enumerate(rng.choice(len(self._files), half, p=self._positive_chances)):
+        rng, size = self._rng, self._recipe.batch_size
+        positives = size if self._recipe.grades_only else size // 2
+        windows = np.empty((size, WINDOW, WINDOW), dtype=np.float32)
+        wind = np.full(size, np.nan, dtype=np.float32)
+        offset = np.full((size, 2), np.nan, dtype=np.float32)
+        label = (np.arange(size) < positives).astype(np.float32)
+        for slot, index in enumerate(rng.choice(len(self._files), positives, p=self._positive_chances)):
             file = self._files[index]
             image, y, x, wind[slot] = file.positives[rng.integers(len(file.positives))].item()
             shift = self._shift(room=min(file.images.shape[1:]) - WINDOW)
@@ -54,20 +68,43 @@ class Sampler:
             # Patches have no wind, and no exact centre either.
             if np.isfinite(wind[slot]):
                 offset[slot] = shift
-        sources = rng.choice(len(self._files), half, p=self._negative_chances)
+                if self._recipe.fade_chance and rng.random() < self._recipe.fade_chance:
+                    windows[slot] = faded(windows[slot], rng)
+                    label[slot], wind[slot], offset[slot] = 0, np.nan, np.nan
+        if self._recipe.grades_only:
+            return Batch(windows, label, wind, offset, [])
+        sources = rng.choice(len(self._files), size - positives, p=self._negative_chances)
         negatives = [(index, self._pick_negative(index)) for index in sources]
-        for slot, (index, window) in enumerate(negatives, start=half):
+        for slot, (index, window) in enumerate(negatives, start=positives):
             file = self._files[index]
-            image, *place = np.unravel_index(window, file.negatives.shape)
-            y, x = np.array(place) * STRIDE + (WINDOW - 1) / 2
+            image, y, x = file.place_of(window)
             windows[slot] = self._window(file.images[image], y, x, self._shift(room=0))
-        batch = Batch(windows, np.repeat([1, 0], half).astype(np.float32), wind, offset, negatives)
+        batch = Batch(windows, label, wind, offset, negatives)
         return _mixed_up(batch, self._recipe.mixup_alpha, rng) if self._recipe.mixup_alpha else batch
+
+    def draw_wide(self) -> WideCrops | None:
+        """Crops around hard negatives. On a field, any of their windows could raise the false alarm."""
+        recipe, rng, side = self._recipe, self._rng, self._recipe.wide_crop_pixels
+        chances = self._negative_chances * self._wide
+        if not (recipe.wide_crops and chances.any()):
+            return None
+        centres = np.indices([windows_within(side)] * 2)[::-1] * STRIDE + _MIDDLE
+        images, safe = [], []
+        for index in rng.choice(len(self._files), recipe.wide_crops, p=chances / chances.sum()):
+            file = self._files[index]
+            image, y, x = file.place_of(self._pick_hard(index))
+            matrix = placement(y, x, self._shift(room=0), recipe, rng, side)
+            images.append(vary_look(cut(file.images[image], matrix, side), recipe, rng))
+            shown = np.tensordot(matrix[:, :2], centres, 1) + matrix[:, 2, None, None]
+            cells = np.rint((shown[::-1] - _MIDDLE) / STRIDE)
+            safe.append(map_coordinates(file.negatives[image], cells, order=0))
+        return WideCrops(np.stack(images), np.stack(safe))
 
     def learn(self, batch: Batch, probability: np.ndarray) -> None:
         """Misclassified negatives become more likely, the more so the worse their batch did."""
         error_rate = np.mean((probability >= 0.5) != (batch.label >= 0.5))
-        for (index, window), score in zip(batch.negatives, probability[-len(batch.negatives) :], strict=True):
+        scores = probability[len(probability) - len(batch.negatives) :]
+        for (index, window), score in zip(batch.negatives, scores, strict=True):
             hardness = self._hardness[index].reshape(-1)
             hardness[window] = (hardness[window] + score + (score >= 0.5) * error_rate) / 2
 
@@ -95,9 +132,13 @@ class Sampler:
         self.refresh()
 
     def _pick_negative(self, index: int) -> int:
-        if self._rng.random() < self._hard_ratio:
-            cumulative = self._cumulative[index]
-            return int(cumulative.searchsorted(self._rng.random() * cumulative[-1], side="right"))
+        return self._pick_hard(index) if self._rng.random() < self._hard_ratio else self._pick_any(index)
+
+    def _pick_hard(self, index: int) -> int:
+        cumulative = self._cumulative[index]
+        return int(cumulative.searchsorted(self._rng.random() * cumulative[-1], side="right"))
+
+    def _pick_any(self, index: int) -> int:
         return int(self._safe[index][self._rng.integers(len(self._safe[index]))])
 
     def _shift(self, room: int) -> np.ndarray:
@@ -107,7 +148,18 @@ class Sampler:
         return self._rng.uniform(-self._recipe.shift_pixels, self._recipe.shift_pixels, size=2)
 
     def _window(self, image: np.ndarray, y: float, x: float, shift: np.ndarray) -> np.ndarray:
-        return vary_look(cut_window(image, y, x, shift, self._recipe, self._rng), self._recipe, self._rng)
+        recipe, rng = self._recipe, self._rng
+        window = cut(image, placement(y, x, shift, recipe, rng))
+        # Both classes are pasted, or the seam would give the label away.
+        if recipe.paste_chance and rng.random() < recipe.paste_chance:
+            window = pasted(window, self._background(), rng)
+        return vary_look(window, recipe, rng)
+
+    def _background(self) -> np.ndarray:
+        index = self._rng.choice(len(self._files), p=self._negative_chances)
+        file = self._files[index]
+        image, y, x = file.place_of(self._pick_any(index))
+        return cut(file.images[image], placement(y, x, np.zeros(2), self._recipe, self._rng))
 
 
 def _mixed_up(batch: Batch, alpha: float, rng: np.random.Generator) -> Batch:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import torch
@@ -25,7 +26,8 @@ class Team:
                 f"A batch of {recipe.batch_size} cannot be shared among {self.size} processes, each half "
                 f"positive. Set batch_size to a multiple of {2 * self.size}."
             )
-        return recipe.model_copy(update={"batch_size": recipe.batch_size // self.size})
+        parts = {name: ceil(getattr(recipe, name) / self.size) for name in ("batch_size", "wide_crops")}
+        return recipe.model_copy(update=parts)
 
     def average(self, network: nn.Module) -> None:
         """Of gradients and of batch norm's statistics, so that every process holds the same network."""
