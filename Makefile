@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Where .ci/install-tools puts the programs that the tests drive.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install install-dev serve test lint
+.PHONY: install install-dev serve test lint speed evidence
 
 install: .venv/installed-$(EXTRAS)
 
@@ -17,6 +17,9 @@ serve: install
 
 test: install-dev
 	$(BIN)/pytest $(ARGS)
+
+speed evidence: .venv/installed-benchmarks
+	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 lint: install-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """Throughput, scaling and linking speed of batch scoring, on generated fields. Needs a quiet machine.
 
-python benchmarks/batch.py [--quick] [throughput] [scaling] [linking]
+python -m benchmarks.batch [--quick] [throughput] [scaling] [linking]
 """
 
 import argparse
@@ -78,7 +78,7 @@ def _infer(path: Path, fields: int, ready: Any) -> float:
     ready.wait()
     start = time.perf_counter()
     for _ in range(fields):
-        scan_dense(session.run, image, regrid.inside)
+        scan_dense(session.run, image[None], regrid.inside[None])
     return fields / (time.perf_counter() - start)
 
 

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import psutil
 import typer
-from service_load import (
+
+from benchmarks.service_load import (
     LONGEST_RUN_SECONDS,
     Service,
     conclude,

@@ -13,7 +13,8 @@ import httpx
 import numpy as np
 import psutil
 import typer
-from service_load import (
+
+from benchmarks.service_load import (
     LONGEST_RUN_SECONDS,
     Case,
     conclude,

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from service_load import LONGEST_RUN_SECONDS, conclude, running_service, write_field
 
+from benchmarks.service_load import LONGEST_RUN_SECONDS, conclude, running_service, write_field
 from tcdetect import Detector, find_detections, open_field
 from tcdetect.inference.maps import write_maps
 

@@ -205,6 +205,9 @@ def _read_tiff(path: Path) -> np.ndarray:
             olr = OLR_OFFSET - OLR_SCALE * np.asarray(image)
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} is not a readable TIFF file: {error}") from error
+    # Nearly every patch is plainly sound, and the full checks take longer than reading it.
+    if olr.min() >= emission.FLUX.low and olr.max() <= emission.FLUX.clear_high:
+        return olr
     if np.nanmedian(olr) < 0:
         raise InputError(f"{path} is not scaled; expected (300 − OLR) / 200, from about 0 to 1.")
     return _checked(olr, Unit(Quantity.FLUX), str(path))

@@ -1,0 +1,1 @@
+"""Measurements that the docs report. Run each from the repository root: python -m benchmarks.NAME"""

@@ -1,0 +1,1 @@
+"""What each method adds, on the real data: python -m benchmarks.evidence"""

@@ -1,0 +1,61 @@
+"""What views, more members and optimised weights add to one member of the shipped ensemble."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from benchmarks.evidence.scoring import scores_on, torch_detector
+from benchmarks.evidence.study import Study, with_interval
+from benchmarks.pages import table
+from tcdetect.inference.bundle import Bundle
+from tcdetect_training.ensemble import Ensemble
+from tcdetect_training.origin import Origin
+
+_PRECISION = "precision_at_recall_0.8"
+
+
+def ingredients(study: Study) -> str:
+    bundle = Bundle.load()
+    members, views = Origin.of(bundle).members, bundle.manifest.views
+    rungs = {
+        "One member, one view": [Ensemble([member], [1], views[:1]) for member in members],
+        "One member, five views": [Ensemble([member], [1], views) for member in members],
+        "Five members, plain mean": [Ensemble(members, [1] * len(members), views)],
+        "Five members, optimised weights": [
+            Ensemble(members, [record.weight for record in bundle.manifest.members], views)
+        ],
+    }
+    rows = []
+    for rung, (label, ensembles) in enumerate(rungs.items()):
+        name = f"ingredients-{bundle.fingerprint[:8]}-{rung}"
+        rows.append([label, *_cells(study.kept(name, partial(_measure, ensembles, study)))])
+    header = [
+        "Ensemble",
+        "NICAM precision",
+        "westpac accuracy",
+        "Global hits",
+        "False cyclones",
+        "Precursors",
+    ]
+    return table(header, rows)
+
+
+def _measure(ensembles: list[Ensemble], study: Study) -> list[dict[str, Any]]:
+    return [
+        scores_on(torch_detector(each, study), study, ["nicam", "westpac", "global"]) for each in ensembles
+    ]
+
+
+def _cells(results: list[dict[str, Any]]) -> list[str]:
+    def cell(file: str, figure: str, digits: int) -> str:
+        values = [result[file][figure] for result in results]
+        if len(values) > 1:
+            return f"{np.mean(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+        return with_interval(values[0], results[0][file].get(f"{figure}_interval"), digits)
+
+    return [
+        cell("nicam", _PRECISION, 2),
+        cell("westpac", "grade_accuracy", 3),
+        *(cell("global", figure, 0) for figure in ("hits", "false_detections", "precursors_per_frame")),
+    ]

@@ -1,0 +1,71 @@
+"""Test scores of a bundle, or of networks that were never exported."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import torch
+import xarray as xr
+
+from benchmarks.evidence.study import Study
+from tcdetect import Detector, find_detections, open_field
+from tcdetect.fields.patches import open_patches
+from tcdetect.inference.bundle import Bundle
+from tcdetect.inference.session import CPU_TILE, Session
+from tcdetect.skill.frames import match_frames
+from tcdetect.skill.patches import patch_skill
+from tcdetect.skill.truth import BestTracks
+from tcdetect_training.ensemble import Ensemble
+from tcdetect_training.validation import Validation, thresholds_for
+
+PATCH_FILES = {
+    "nicam": "patches/nicam-test.nc",
+    "westpac": "storms/westpac-test.nc",
+    "goes": "storms/goes-test.nc",
+}
+FIELD_FILES = {"global": "fields/global-test.nc", "atlantic": "fields/atlantic-2017-test.nc"}
+
+
+class _TorchSession:
+    device, tile = "cpu", CPU_TILE
+
+    def __init__(self, ensemble: Ensemble, bfloat16: bool) -> None:
+        self._ensemble = ensemble.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._bfloat16 = bfloat16
+
+    def run(self, images: np.ndarray) -> np.ndarray:
+        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
+            return self._ensemble(torch.tensor(images[..., None]).permute(0, 3, 1, 2)).float().numpy()
+
+
+def torch_detector(ensemble: Ensemble, study: Study | None, bfloat16: bool = False) -> Detector:
+    """With a study, it gets thresholds of its own from the validation files."""
+    bundle, session = Bundle.load(), _TorchSession(ensemble, bfloat16)
+    if study:
+        patches, storms = (Validation.read(study.data, kind) for kind in ("patches", "storms"))
+        thresholds = thresholds_for(session.run, patches, storms, "soft")
+        bundle = replace(bundle, manifest=bundle.manifest.model_copy(update={"thresholds": thresholds}))
+    return Detector(bundle, session=cast(Session, session))
+
+
+def patch_scores(detector: Detector, path: Path) -> dict[str, Any]:
+    with open_patches(path) as patches:
+        return patch_skill(detector.classify(patches), patches.truth)
+
+
+def field_scores(detector: Detector, field: xr.DataArray, tracks: BestTracks) -> dict[str, Any]:
+    maps = detector.detect(field)
+    matches = match_frames(maps, find_detections(maps), tracks)
+    return matches.summary() | matches.intervals()
+
+
+def scores_on(detector: Detector, study: Study, names: list[str]) -> dict[str, Any]:
+    scores = {}
+    for name in names:
+        if name in PATCH_FILES:
+            scores[name] = patch_scores(detector, study.data / PATCH_FILES[name])
+        else:
+            with open_field(study.data / FIELD_FILES[name]) as field:
+                scores[name] = field_scores(detector, field, study.tracks)
+    return scores

@@ -1,0 +1,80 @@
+"""What the studies share: the data, short training runs, and results that outlive an interruption."""
+
+import json
+import shutil
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import stats
+from torch import nn
+
+from tcdetect.files import atomic_path
+from tcdetect.skill.truth import BestTracks
+from tcdetect.tables import read_best_tracks
+from tcdetect_training.checkpoints import load_members
+from tcdetect_training.fit import fit_member
+from tcdetect_training.prepare import prepare
+from tcdetect_training.recipe import Recipe
+from tcdetect_training.samples import Samples, load_prepared
+
+CPU = torch.device("cpu")
+
+
+@dataclass(frozen=True)
+class Study:
+    data: Path
+    folder: Path
+    effort: float  # multiplies every training budget
+
+    @cached_property
+    def tracks(self) -> BestTracks:
+        return BestTracks(read_best_tracks(self.data / "tracks.csv"))
+
+    @cached_property
+    def samples(self) -> list[Samples]:
+        prepared = self.folder / "prepared"
+        if not prepared.exists():
+            unfinished = self.folder / "preparing"
+            for samples in prepare(self.data):
+                samples.save(unfinished)
+            unfinished.rename(prepared)
+        return load_prepared(prepared)
+
+    def kept(self, name: str, measure: Callable[[], Any]) -> Any:
+        """Measured once. Delete the study's folder to measure again."""
+        path = self.folder / f"{name}.json"
+        if not path.exists():
+            print(f"measuring {name}", flush=True)
+            result = json.dumps(measure())
+            with atomic_path(path) as scratch:
+                scratch.write_text(result, "utf-8")
+        return json.loads(path.read_text("utf-8"))
+
+    def train(self, name: str, files: list[Samples], recipe: Recipe) -> tuple[nn.Module, float]:
+        """One member, and the CPU seconds that it took."""
+        run, start = self.folder / name, time.process_time()
+        shutil.rmtree(run, ignore_errors=True)
+        deque(fit_member(files, recipe, 0, run, CPU), maxlen=0)
+        seconds, (member,) = time.process_time() - start, load_members(run)[0]
+        shutil.rmtree(run)
+        return member, seconds
+
+
+def with_interval(value: float | None, interval: Sequence[float] | None, digits: int = 2) -> str:
+    if value is None:
+        return "none"
+    bounds = f" [{interval[0]:.{digits}f}, {interval[1]:.{digits}f}]" if interval else ""
+    return f"{value:.{digits}f}{bounds}"
+
+
+def over_seeds(values: Sequence[float], digits: int = 3) -> str:
+    """The mean, and half of its 95% interval by Student's t."""
+    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    return f"{np.mean(values):.{digits}f} ± {half:.{digits}f}"

@@ -1,0 +1,1 @@
+"""Every interface and every baseline, timed in one run: python -m benchmarks.speed"""

@@ -1,0 +1,37 @@
+"""What release 0.1.0 stored still opens.
+
+That release wrote `format-1/` from two generated ramps: prepared samples, a run stopped after four of its
+eight steps, and the bundle of the same run when finished.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tcdetect import Detector
+from tcdetect_training.checkpoints import load_checkpoint, load_members
+from tcdetect_training.ensemble import Ensemble
+from tcdetect_training.fit import fit_member
+from tcdetect_training.origin import Origin
+from tcdetect_training.recipe import Recipe
+from tcdetect_training.samples import load_prepared
+
+STORED = Path(__file__).parent / "format-1"
+
+
+def test_a_stopped_run_resumes_and_ends_where_it_would_have(tmp_path):
+    run, samples = shutil.copytree(STORED / "run", tmp_path / "run"), load_prepared(STORED / "prepared")
+    recipe = Recipe.model_validate(load_checkpoint(run / "member-0.pt")["recipe"])
+    assert [step for step, _ in fit_member(samples, recipe, 0, run, torch.device("cpu"))] == [5, 6, 7, 8]
+    images = np.array(samples[0].images)
+    resumed = Ensemble(load_members(run)[0], [1], ["identity"])(torch.from_numpy(images[:, None])).detach()
+    # Muon works in bfloat16, whose rounding differs between processors.
+    np.testing.assert_allclose(
+        resumed, Detector.load(STORED / "bundle", "cpu").session.run(images), atol=0.01
+    )
+
+
+def test_a_bundle_can_still_be_fine_tuned():
+    assert [member.widths for member in Origin.read(str(STORED / "bundle")).members] == [(2, 2, 2, 2)]
