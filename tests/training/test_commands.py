@@ -139,7 +139,7 @@ def test_a_student_comes_to_give_its_teachers_outputs(trained, samples, tmp_path
     changes = {"window_exact": window_exact, "sha256": {"model.onnx": checksum(graph)}}
     Bundle(mine.model_copy(update=changes), graph).save(tmp_path / "teacher")
     (tmp_path / "fast.toml").write_text(
-        'based_on = "fast"\nsteps = 80\nbatch_size = 16\nbfloat16 = false\nwide_crops = 2\n'
+        'based_on = "fast"\nsteps = 80\nbatch_size = 16\nbfloat16 = false\nwide_crops = 0\n'
         f"widths = {list(recipe.widths)}\nlearning_rate = {1e-3 if window_exact else 8e-3}"
     )
     with contextlib.chdir(tmp_path):

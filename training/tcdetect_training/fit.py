@@ -26,7 +26,7 @@ from tcdetect_training.origin import Origin
 from tcdetect_training.published.mobilenet import MobileNet
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import Samples
-from tcdetect_training.sampling import Batch, Sampler, WideCrops
+from tcdetect_training.sampling import Batch, Sampler
 from tcdetect_training.teacher import teacher_of
 from tcdetect_training.team import ALONE, Team
 
@@ -46,7 +46,7 @@ def fit_member(
 ) -> Iterator[tuple[int, float]]:
     """Train from the last checkpoint, yielding the steps done and the loss after each step.
 
-    With a `teacher`, the member learns that bundle's outputs instead of the labels.
+    With a `teacher`, the member learns that bundle's outputs instead of the batch's labels.
     """
     teach = teacher_of(teacher, device) if teacher else None
     torch.manual_seed(recipe.seed * 1000 + member)
@@ -101,13 +101,11 @@ def fit_member(
     def on_device(values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(device)
 
-    def loss_of(heads: Heads, batch: Batch | WideCrops, step: int) -> Tensor:
+    def loss_of(heads: Heads, batch: Batch, step: int) -> Tensor:
         if teach:
             with torch.no_grad():
                 taught = run_on(batch.windows, teach, step)
             return distillation_loss(heads, taught, recipe)
-        if isinstance(batch, WideCrops):
-            return worst_window_loss(heads, on_device(batch.safe), recipe)
         return member_loss(
             heads, on_device(batch.label), on_device(batch.wind), on_device(batch.offset), recipe
         )
@@ -129,7 +127,8 @@ def fit_member(
         if wide := sampler.draw_wide():
             # Statistics of negatives alone would tell batch norm their class.
             network.eval()
-            loss = loss + loss_of(forward(wide.windows), wide, step) * (share.wide_crops / share.batch_size)
+            worst = worst_window_loss(forward(wide.windows), on_device(wide.safe), recipe)
+            loss = loss + worst * (share.wide_crops / share.batch_size)
             network.train(origin is None)
         network.zero_grad()
         loss.backward()

@@ -77,10 +77,7 @@ def student_of(teacher: Bundle, recipe: Recipe) -> tuple[Recipe, Origin | None]:
             f"The recipe has {len(recipe.hard_negative_ratios)} members; a student is one. "
             'Start it with based_on = "fast".'
         )
-    if not teacher.manifest.window_exact:
-        # It scores single windows only.
-        return recipe.model_copy(update={"wide_crops": 0}), None
-    if recipe.network != "window_exact":
+    if not teacher.manifest.window_exact or recipe.network != "window_exact":
         return recipe, None
     weights = [member.weight for member in teacher.manifest.members]
     heaviest = Origin.of(teacher).members[int(np.argmax(weights))]
