@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
+from typing import TypeVar
 
 import numpy as np
 import xarray as xr
@@ -22,6 +23,9 @@ TCDETECT = Path(sys.executable).with_name("tcdetect")
 MODELS = ("ensemble", "fast")
 _ENOUGH_SECONDS = 4
 
+Timer = Callable[[], float]
+Key = TypeVar("Key")
+
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     """The least of a few runs. Long work needs no repeats."""
@@ -31,6 +35,16 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(perf_counter() - start)
     return min(times)
+
+
+def timer(work: Callable[[], object], scale: float = 1) -> Timer:
+    return lambda: seconds(work, 1) * scale
+
+
+def side_by_side(timers: dict[Key, Timer], rounds: int) -> dict[Key, float]:
+    """Medians. The timers take turns, so that a change in the machine's speed falls on them all."""
+    times = [[time() for time in timers.values()] for _ in range(rounds)]
+    return dict(zip(timers, np.median(times, axis=0).tolist(), strict=True))
 
 
 def rounded(value: float) -> str:

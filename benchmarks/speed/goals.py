@@ -1,50 +1,55 @@
 """The ratios that the project's speed is judged by."""
 
 from functools import partial
+from time import perf_counter
+from unittest.mock import patch
 
 import numpy as np
 from dask.system import CPU_COUNT
 
-from benchmarks.batch import inference_alone, write_input
+from benchmarks.batch import write_input
 from benchmarks.pages import table
 from benchmarks.speed import baselines
-from benchmarks.speed.bench import MODELS, Bench, rounded, seconds
+from benchmarks.speed.bench import MODELS, Bench, Timer, rounded, seconds, side_by_side, timer
 from tcdetect import Detector
+from tcdetect.batch import score
 from tcdetect.inference.scanning import scan_dense, scan_windows
-from tcdetect.inference.session import CUDA
+from tcdetect.inference.session import CUDA, Session
 from tcdetect.lattice import WINDOW
 
 MONTH_OF_FIELDS = 120
-_SAMPLE_WINDOWS = 1024
+_SAMPLE_WINDOWS = 768
+_ROUNDS = 7
 
 
 def goals(bench: Bench) -> dict[str, str]:
     detector = bench.detector()
     session, (image, wanted) = detector.session, bench.global_image
-    dense = _dense_seconds(bench, detector)
     by_window, batch = baselines.by_window(
         bench, session.run, bench.count(_SAMPLE_WINDOWS), baselines.BATCH_SIZES
     )
     in_torch, torch_batch = baselines.in_torch(bench, session.device)
     winner, winner_batch = baselines.winner(bench)
     ways = {
-        "`fast`, dense": _dense_seconds(bench, bench.detector("fast")),
-        "`ensemble`, dense": dense,
-        f"`ensemble`, window by window in ONNX Runtime, batches of {batch}": by_window,
-        f"`ensemble`, window by window in torch, batches of {torch_batch}": in_torch,
-        f"5 × PyramidNet-110 × 5 views in ONNX Runtime, batches of {winner_batch}": winner,
-        "tobac's feature detection, one threshold": baselines.tobac_seconds(bench),
+        "fast": ("`fast`, dense", _dense(bench, bench.detector("fast"))),
+        "dense": ("`ensemble`, dense", _dense(bench, detector)),
+        "by window": (f"`ensemble`, window by window in ONNX Runtime, batches of {batch}", by_window),
+        "torch": (f"`ensemble`, window by window in torch, batches of {torch_batch}", in_torch),
+        "winner": (f"5 × PyramidNet-110 × 5 views in ONNX Runtime, batches of {winner_batch}", winner),
+        "tobac": ("tobac's feature detection, one threshold", baselines.tobac(bench)),
     }
+    times = side_by_side({key: time for key, (_, time) in ways.items()}, bench.count(_ROUNDS))
+    dense = times["dense"]
 
     work = baselines.operations(*image.shape[1:])
     saving = baselines.operations(WINDOW, WINDOW) * wanted.sum() / work
     sample = wanted & (np.random.default_rng(0).random(wanted.shape) < 0.02)
     scans = scan_dense(session.run, image, sample, session.tile), scan_windows(session.run, image, sample)
     rows = [
-        _at_least("Dense against window by window", by_window / dense, min(25, 0.9 * saving), "×"),
+        _at_least("Dense against window by window", times["by window"] / dense, min(25, 0.9 * saving), "×"),
         ["The ratio of their arithmetic", f"{saving:.1f}×", ""],
         _at_most("Their largest difference", float(np.nanmax(np.abs(scans[0] - scans[1]))), 1e-4, ""),
-        _at_least("Dense against the winner's networks", winner / dense, 5000, "×"),
+        _at_least("Dense against the winner's networks", times["winner"] / dense, 5000, "×"),
     ]
 
     count = bench.count(MONTH_OF_FIELDS)
@@ -61,37 +66,55 @@ def goals(bench: Bench) -> dict[str, str]:
             _at_least("Fields a second, file to file", 1 / default, 20, ""),
         ]
     else:
-        alone = 1 / inference_alone(month, bench.count(10))
-        rows += [_at_most("All but inference, start-up included", 100 * (1 - alone / default), 10, "%")]
-        rows += _use_of_the_cores(bench, work / dense)
+        rows += [_at_most("All but inference", 100 * _share_beside_inference(bench), 10, "%")]
+        rows += _use_of_the_cores(bench, work)
     return {
         "baselines": table(
             ["Way", "Seconds", "Against `ensemble`"],
-            [[way, rounded(time), f"{rounded(time / dense)}×"] for way, time in ways.items()],
+            [[ways[key][0], rounded(time), f"{rounded(time / dense)}×"] for key, time in times.items()],
         ),
         "goals": table(["What", "Measured", "Goal"], rows),
     }
 
 
-def _dense_seconds(bench: Bench, detector: Detector) -> float:
+def _dense(bench: Bench, detector: Detector) -> Timer:
     session = detector.session
-    return seconds(partial(scan_dense, session.run, *bench.global_image, session.tile), 5)
+    return timer(partial(scan_dense, session.run, *bench.global_image, session.tile))
 
 
-def _use_of_the_cores(bench: Bench, rate: float) -> list[list[str]]:
-    sgemm = {threads: baselines.sgemm_rate(threads) for threads in {1, 2, CPU_COUNT}}
+def _share_beside_inference(bench: Bench) -> float:
+    """Clocked within one run, since two runs differ by more than this share."""
+    fields, inference, run = write_input(bench.folder, "global", bench.count(21)), [], Session.run
+
+    def clocked(session: Session, images: np.ndarray) -> np.ndarray:
+        start = perf_counter()
+        scores = run(session, images)
+        inference.append(perf_counter() - start)
+        return scores
+
+    with patch.object(Session, "run", clocked):
+        whole = seconds(partial(score, fields, bench.fresh_folder(), device="cpu", workers=1), 1)
+    return 1 - sum(inference) / whole
+
+
+def _use_of_the_cores(bench: Bench, work: float) -> list[list[str]]:
+    timers = {}
+    for threads in {1, min(2, CPU_COUNT), CPU_COUNT}:
+        timers["dense", threads] = _dense(bench, Detector.load(device="cpu", threads=threads))
+        timers["sgemm", threads] = baselines.sgemm(threads, work)
+    times = side_by_side(timers, bench.count(_ROUNDS))
+    dense, sgemm = times["dense", CPU_COUNT], times["sgemm", CPU_COUNT]
     rows = [
-        ["Arithmetic of the dense pass", f"{rate / 1e9:.0f} GFLOP/s", ""],
-        ["The machine's sgemm", f"{sgemm[CPU_COUNT] / 1e9:.0f} GFLOP/s", ""],
-        _at_least("The first as a share of the second", 100 * rate / sgemm[CPU_COUNT], 70, "%"),
+        ["Arithmetic of the dense pass", f"{work / dense / 1e9:.0f} GFLOP/s", ""],
+        ["The machine's sgemm", f"{work / sgemm / 1e9:.0f} GFLOP/s", ""],
+        _at_least("The first as a share of the second", 100 * sgemm / dense, 70, "%"),
     ]
     if CPU_COUNT < 2:
         return rows
-    one, two = (_dense_seconds(bench, Detector.load(device="cpu", threads=n)) for n in (1, 2))
     return [
         *rows,
-        _at_least("Two cores against one, on one field", one / two, 1.8, "×"),
-        ["Two cores against one, in sgemm", f"{sgemm[2] / sgemm[1]:.2f}×", ""],
+        _at_least("Two cores against one, on one field", times["dense", 1] / times["dense", 2], 1.8, "×"),
+        ["Two cores against one, in sgemm", f"{times['sgemm', 1] / times['sgemm', 2]:.2f}×", ""],
     ]
 
 

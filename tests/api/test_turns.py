@@ -10,9 +10,9 @@ from tcdetect.api.turns import Turns
 
 
 class HeldSession:
-    """Gives each image's first pixel, once it is let go. A tile has room for four windows."""
+    """Gives each image's first pixel, once it is let go. A run has room for four windows."""
 
-    tile = (9, 9)
+    tile = (25, 25)
 
     def __init__(self):
         self.batches, self.go = [], threading.Event()

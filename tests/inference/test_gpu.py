@@ -67,7 +67,7 @@ def test_bound_and_padded_runs_equal_plain_ones_and_start_one_session_a_shape(st
     results = [bound(each) for each in inputs]
     for each, result in zip(inputs, results, strict=True):
         np.testing.assert_allclose(result, plain(each), atol=1e-5)
-    assert len(started) == 3
+    assert len(started) == 4
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -44,7 +44,7 @@ def test_steps_that_share_a_run_keep_their_own_scores_and_gaps(detector):
     field = synthetic_field([DrawnStorm(8, 129)], south_north_west_east=(0, 16, 120, 138), steps=7)
     field[1, :, :60] = field[4] = np.nan
     few_at_once = Detector(detector.bundle, "cpu")
-    few_at_once.session.tile = (18, 18)
+    few_at_once.session.tile = (45, 45)
     alone = xr.concat([detector.detect(field[[step]]) for step in range(7)], "time")
     xr.testing.assert_allclose(few_at_once.detect(field), alone, atol=1e-5)
 

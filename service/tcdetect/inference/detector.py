@@ -17,7 +17,7 @@ from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
 from tcdetect.inference.gaps import fill_stack, fill_windows
 from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.maps import MapLayout, build_maps, interpret
-from tcdetect.inference.scanning import BATCH_WINDOWS, images_per_run, scan_dense, scan_windows
+from tcdetect.inference.scanning import images_per_run, scan_dense, scan_windows
 from tcdetect.inference.session import CHANNELS, Session
 from tcdetect.lattice import WINDOW, scale_olr
 
@@ -86,11 +86,7 @@ class Detector:
 
     def classify(self, patches: Patches) -> pd.DataFrame:
         """One row for each patch, in order. A patch with more than 10% missing has empty cells."""
-        size = (
-            images_per_run((WINDOW, WINDOW), self.session.tile)
-            if self.manifest.window_exact
-            else BATCH_WINDOWS
-        )
+        size = images_per_run((WINDOW, WINDOW), self.session.tile)
         batches = [self.score_patches(olr) for olr in patches.batches(size)]
         layers = interpret(np.concatenate(batches).T, self.manifest.thresholds)
         table = pd.DataFrame({"patch": patches.names} | {name: layers[name] for name in PATCH_COLUMNS})

@@ -15,14 +15,11 @@ from tcdetect.lattice import WINDOW, pixels_spanned, windows_within
 
 # A global field, of 81 rows and 320 columns, needs no padding.
 _WINDOW_STEPS = (27, 32)
-_BATCH_STEP = 4
 _SHAPES_KEPT = 6
 
 
 def padded_shape(images: int, height: int, width: int) -> tuple[int, ...]:
-    batch = 1
-    while batch < images:
-        batch *= _BATCH_STEP
+    batch = 1 << (images - 1).bit_length()
     if height == width == WINDOW:
         # Graphs that are not window-exact take no other size.
         return batch, height, width

@@ -45,8 +45,8 @@ def scan_windows(
 
 
 def images_per_run(shape: tuple[int, ...], tile: tuple[int, int]) -> int:
-    """How many images of this many pixels make up the work of one tile."""
-    return max(1, prod(map(pixels_spanned, tile)) // prod(shape))
+    """For images of this shape. Past a quarter of a tile, a batch gains nothing and leaves the cache."""
+    return max(1, prod(map(pixels_spanned, tile)) // (4 * prod(shape)))
 
 
 def _unscored(wanted: np.ndarray) -> np.ndarray:
