@@ -19,25 +19,26 @@ from tcdetect.inference.maps import write_maps
 def interfaces(bench: Bench) -> dict[str, str]:
     times: dict[str, list[float]] = {label: [] for label in bench.patches | bench.fields}
     stages, formats = [], []
+    ways: tuple[Callable[[], object], ...]
     for model in MODELS:
         detector = bench.detector(model)
         with ExitStack() as stack:
             flags = "--model", model, "--device", bench.device
             service = stack.enter_context(running_service(bench.fresh_folder(), *flags))
             for label, path in bench.patches.items():
-                ways: tuple[Callable[[], object], ...] = (
+                ways = (
                     partial(_classify, detector, path),
                     partial(bench.command, "classify", path, "--out", bench.folder / "patches.csv", *flags),
                     partial(_post, service, "classify", path),
                 )
-                times[label] += map(seconds, ways)
+                times[label] += [seconds(way) for way in ways]
             for label, path in bench.fields.items():
                 ways = (
                     partial(_detect, detector, path, bench.folder / "maps.nc"),
                     partial(bench.score, path, model),
                     partial(_post, service, "detect", path),
                 )
-                times[label] += map(seconds, ways)
+                times[label] += [seconds(way) for way in ways]
                 spent = _post(service, "detect", path)
                 stages.append([f"{label}, `{model}`", *(f"{1000 * spent.get(s, 0):,.0f}" for s in STAGES)])
             if model == "fast":

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-Model = Annotated[str, Option(metavar="NAME_OR_DIR", help="A shipped bundle's name, or a bundle's folder.")]
+Model = Annotated[str, Option(metavar="NAME_OR_DIR", help="ensemble, fast, or a bundle's folder.")]
 Device = Annotated[
     str, Option(metavar="auto|cpu|cuda[:N]", help="Where the model runs. cuda+tf32 rounds, for speed.")
 ]
