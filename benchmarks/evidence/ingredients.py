@@ -10,21 +10,18 @@ from benchmarks.evidence.study import Study, with_interval
 from benchmarks.pages import table
 from tcdetect.inference.bundle import Bundle
 from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.origin import Origin
-
-_PRECISION = "precision_at_recall_0.8"
+from tcdetect_training.origin import ensemble_of
 
 
 def ingredients(study: Study) -> str:
     bundle = Bundle.load()
-    members, views = Origin.of(bundle).members, bundle.manifest.views
+    shipped = ensemble_of(bundle)
+    members, views = list(shipped.members), shipped.views
     rungs = {
         "One member, one view": [Ensemble([member], [1], views[:1]) for member in members],
         "One member, five views": [Ensemble([member], [1], views) for member in members],
         "Five members, plain mean": [Ensemble(members, [1] * len(members), views)],
-        "Five members, optimised weights": [
-            Ensemble(members, [record.weight for record in bundle.manifest.members], views)
-        ],
+        "Five members, optimised weights": [shipped],
     }
     rows = []
     for rung, (label, ensembles) in enumerate(rungs.items()):
@@ -55,7 +52,7 @@ def _cells(results: list[dict[str, Any]]) -> list[str]:
         return with_interval(values[0], results[0][file].get(f"{figure}_interval"), digits)
 
     return [
-        cell("nicam", _PRECISION, 2),
+        cell("nicam", "precision_at_recall_0.8", 2),
         cell("westpac", "grade_accuracy", 3),
         *(cell("global", figure, 0) for figure in ("hits", "false_detections", "precursors_per_frame")),
     ]

@@ -50,7 +50,7 @@ def _measure(study: Study, source: str, batch: int) -> dict[str, Any]:
     recipe = Recipe(**size, batch_size=batch, hard_negative_ratios=(0.2,), steps_between_sweeps=0)
     trial = fit_member(study.samples, recipe, 0, study.folder / "timing", CPU)
     clock = [time.process_time() for _ in islice(trial, _TIMED_STEPS + 2)]
-    steps = max(round(SECONDS * study.effort * _TIMED_STEPS / (clock[-1] - clock[1])), 2)
+    steps = study.steps(SECONDS * _TIMED_STEPS / (clock[-1] - clock[1]))
     member, seconds = study.train(source, study.samples, recipe.model_copy(update={"steps": steps}))
     detector = torch_detector(Ensemble([member], [1], ["identity"]), None, bfloat16=True)
     parameters = sum(weight.numel() for weight in member.parameters())

@@ -17,7 +17,7 @@ from tcdetect.skill.frames import match_frames
 from tcdetect.skill.patches import patch_skill
 from tcdetect.skill.truth import BestTracks
 from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.validation import Validation, thresholds_for
+from tcdetect_training.validation import thresholds_for
 
 PATCH_FILES = {
     "nicam": "patches/nicam-test.nc",
@@ -43,8 +43,7 @@ def torch_detector(ensemble: Ensemble, study: Study | None, bfloat16: bool = Fal
     """With a study, it gets thresholds of its own from the validation files."""
     bundle, session = Bundle.load(), _TorchSession(ensemble, bfloat16)
     if study:
-        patches, storms = (Validation.read(study.data, kind) for kind in ("patches", "storms"))
-        thresholds = thresholds_for(session.run, patches, storms, "soft")
+        thresholds = thresholds_for(session.run, *study.validation, "soft")
         bundle = replace(bundle, manifest=bundle.manifest.model_copy(update={"thresholds": thresholds}))
     return Detector(bundle, session=cast(Session, session))
 

@@ -9,14 +9,13 @@ from scipy.special import logit
 from scipy.stats import linregress, t
 
 from benchmarks.evidence.scoring import scores_on, torch_detector
-from benchmarks.evidence.study import Study, over_seeds
+from benchmarks.evidence.study import SEEDS, Study, over_seeds
 from benchmarks.pages import table
 from tcdetect_training.ensemble import Ensemble
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import Samples
 
 STEPS = 1200
-SEEDS = (0, 1, 2)
 HARD_RATIO = 0.35
 SHARES = (1 / 16, 1 / 4, 1)
 
@@ -69,7 +68,7 @@ def part_of(samples: Samples, share: float, seed: int) -> Samples:
 
 def _runs(study: Study, ratio: float, share: float) -> list[dict[str, Any]]:
     def run(seed: int) -> dict[str, Any]:
-        steps, name = max(round(STEPS * study.effort), 2), f"short-{ratio}-{share}-{seed}"
+        steps, name = study.steps(STEPS), f"short-{ratio}-{share}-{seed}"
         sweeps = max(steps // 3, 1) if ratio else 0
         recipe = Recipe(seed=seed, hard_negative_ratios=(ratio,), steps=steps, steps_between_sweeps=sweeps)
 

@@ -23,8 +23,10 @@ from tcdetect_training.fit import fit_member
 from tcdetect_training.prepare import prepare
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import Samples, load_prepared
+from tcdetect_training.validation import Validation
 
 CPU = torch.device("cpu")
+SEEDS = (0, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,13 @@ class Study:
                 samples.save(unfinished)
             unfinished.rename(prepared)
         return load_prepared(prepared)
+
+    @cached_property
+    def validation(self) -> tuple[Validation, Validation]:
+        return Validation.read(self.data, "patches"), Validation.read(self.data, "storms")
+
+    def steps(self, at_full_effort: float) -> int:
+        return max(round(at_full_effort * self.effort), 2)
 
     def kept(self, name: str, measure: Callable[[], Any]) -> Any:
         """Measured once. Delete the study's folder to measure again."""

@@ -9,7 +9,7 @@ import torch
 import xarray as xr
 from sklearn.model_selection import GroupShuffleSplit
 
-from benchmarks.evidence.study import Study, over_seeds
+from benchmarks.evidence.study import SEEDS, Study, over_seeds
 from benchmarks.pages import table
 from tcdetect.fields.patches import open_patches
 from tcdetect.grades import GRADES, grade_of
@@ -21,7 +21,6 @@ from tcdetect_training.recipe import Recipe
 from tcdetect_training.samples import POSITIVE, Samples
 
 STEPS = 500
-SEEDS = (0, 1, 2)
 PUBLISHED = {"mce": 0.7812, "mse": 0.8200, "ce": 0.8338, "m3ce": 0.8459, "ce_fmce": 0.8678}
 # The paper has 4,000 training images and 800 to test.
 HELD_OUT = 1 / 6
@@ -38,8 +37,9 @@ def losses(study: Study) -> str:
         cells = [f"`{loss}`", f"{published:.3f}"]
         for unit in ("image", "storm"):
             own = accuracies(loss, unit)
-            cells += [over_seeds(own.tolist()), over_seeds((own - accuracies("ce", unit)).tolist())]
-        rows.append([cell.replace("0.000 ± 0.000", "") for cell in cells])
+            gain = "" if loss == "ce" else over_seeds((own - accuracies("ce", unit)).tolist())
+            cells += [over_seeds(own.tolist()), gain]
+        rows.append(cells)
     return table(["Loss", "Paper", "Split by image", "Gain over CE", "Split by storm", "Gain over CE"], rows)
 
 
@@ -79,7 +79,7 @@ def _accuracy(study: Study, loss: str, unit: str, seed: int) -> float:
     middle = (WINDOW - 1) / 2
     positives = np.array([(row, middle, middle, scenes["wind"][row]) for row in train], dtype=POSITIVE)
     files = [Samples("pool", windows, positives, np.zeros((len(windows), 1, 1), dtype=bool))]
-    changes = {"grade_loss": loss, "seed": seed, "steps": max(round(STEPS * study.effort), 2)}
+    changes = {"grade_loss": loss, "seed": seed, "steps": study.steps(STEPS)}
     recipe = Recipe.read("zheng-2018").model_copy(update=changes | {"grades_only": True, "offset_weight": 0})
     grader, _ = study.train(f"zheng-{unit}-{loss}-{seed}", files, recipe)
     with torch.no_grad():

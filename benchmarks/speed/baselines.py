@@ -17,7 +17,7 @@ from tcdetect.inference.session import Session
 from tcdetect_training.building import build_network
 from tcdetect_training.ensemble import Ensemble
 from tcdetect_training.graph import export_graph, fold_batch_norms
-from tcdetect_training.origin import Origin
+from tcdetect_training.origin import Origin, ensemble_of
 from tcdetect_training.recipe import Recipe
 from tcdetect_training.views import VIEW_SETS
 
@@ -40,8 +40,7 @@ def by_window(bench: Bench, network: Network, windows: int, sizes: Iterable[int]
 
 
 def in_torch(bench: Bench, device: str) -> tuple[Timer, int]:
-    manifest, members = Bundle.load().manifest, Origin.read("ensemble").members
-    ensemble = fold_batch_norms(Ensemble(members, [m.weight for m in manifest.members], manifest.views))
+    ensemble = fold_batch_norms(ensemble_of(Bundle.load()))
     place = device.removesuffix("+tf32") if torch.cuda.is_available() else "cpu"
     ensemble.eval().to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -1,7 +1,6 @@
 """The generated inputs, and the ways of timing work on them."""
 
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,11 +14,11 @@ import xarray as xr
 
 from benchmarks import reading
 from benchmarks.batch import write_input
+from benchmarks.service_load import TCDETECT
 from tcdetect import Detector, open_field
 from tcdetect.fields import regridder_for
 from tcdetect.lattice import WINDOW, scale_olr
 
-TCDETECT = Path(sys.executable).with_name("tcdetect")
 MODELS = ("ensemble", "fast")
 _ENOUGH_SECONDS = 4
 

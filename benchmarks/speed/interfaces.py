@@ -1,7 +1,6 @@
 """Scoring through Python, the command line and HTTP, and the other commands."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -22,9 +21,8 @@ def interfaces(bench: Bench) -> dict[str, str]:
     ways: tuple[Callable[[], object], ...]
     for model in MODELS:
         detector = bench.detector(model)
-        with ExitStack() as stack:
-            flags = "--model", model, "--device", bench.device
-            service = stack.enter_context(running_service(bench.fresh_folder(), *flags))
+        flags = "--model", model, "--device", bench.device
+        with running_service(bench.fresh_folder(), *flags) as service:
             for label, path in bench.patches.items():
                 ways = (
                     partial(_classify, detector, path),

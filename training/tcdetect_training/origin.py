@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tcdetect.errors import BundleError, InputError
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle
+from tcdetect.inference.manifest import Manifest
 from tcdetect.lattice import WINDOW
 from tcdetect_training.ensemble import Ensemble
 from tcdetect_training.graph import check_graph
@@ -43,8 +44,7 @@ class Origin:
         try:
             starts = range(0, len(manifest.members) * _LAYERS, _LAYERS)
             members = [_member_of(layers[start : start + _LAYERS]) for start in starts]
-            weights = [member.weight for member in manifest.members]
-            ensemble = Ensemble(members, weights, manifest.views, manifest.recipe.get("voting", "soft"))
+            ensemble = _joined(members, manifest)
             check_graph(bundle.graph, ensemble, np.random.default_rng(0).random((1, WINDOW, WINDOW), "f4"))
         except (BundleError, LookupError, RuntimeError, ValueError) as error:
             raise InputError(f"The model {model} has layers of another layout. {_REMEDY}") from error
@@ -68,6 +68,16 @@ class Origin:
         if found != expected:
             raise InputError(f"The recipe has {found}; the bundle has {expected}. Leave those settings out.")
         return recipe
+
+
+def ensemble_of(bundle: Bundle) -> Ensemble:
+    """A window-exact bundle in torch."""
+    return _joined(Origin.of(bundle).members, bundle.manifest)
+
+
+def _joined(members: list[Member], manifest: Manifest) -> Ensemble:
+    weights = [member.weight for member in manifest.members]
+    return Ensemble(members, weights, manifest.views, manifest.recipe.get("voting", "soft"))
 
 
 def student_of(teacher: Bundle, recipe: Recipe) -> tuple[Recipe, Origin | None]:

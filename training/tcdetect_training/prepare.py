@@ -58,12 +58,12 @@ def _shard_name(path: Path, number: int) -> str:
     return f"{path.stem}-shard{number:04d}" if number else path.stem
 
 
-def _images_per_shard(image: np.ndarray) -> int:
-    return max(SHARD_PIXELS // image.size, 1)
+def _images_per_shard(pixels_each: int) -> int:
+    return max(SHARD_PIXELS // pixels_each, 1)
 
 
 def _shards(path: Path, patches: Patches) -> Iterator[tuple[str, slice]]:
-    size = _images_per_shard(patches.read(slice(1)))
+    size = _images_per_shard(patches.read(slice(1)).size)
     for number, start in enumerate(range(0, len(patches.names), size)):
         yield _shard_name(path, number), slice(start, start + size)
 
@@ -90,7 +90,7 @@ def _truth(patches: Patches, column: str, path: Path) -> np.ndarray:
 
 def _from_patches(path: Path) -> Iterator[Samples]:
     if path.is_dir():
-        for number, patches in enumerate(open_tiff_parts(path, max(SHARD_PIXELS // WINDOW**2, 1))):
+        for number, patches in enumerate(open_tiff_parts(path, _images_per_shard(WINDOW**2))):
             yield _labelled_patches(_shard_name(path, number), patches, slice(None), path)
         return
     with open_patches(path) as patches:
@@ -149,7 +149,7 @@ def _from_fields(path: Path, tracks: BestTracks) -> Iterator[Samples]:
     frames = read_frames(path, tracks)
     for number, first in enumerate(frames):
         images, negatives, positives = [], [], []
-        for image, frame in enumerate(chain([first], islice(frames, _images_per_shard(first.olr) - 1))):
+        for image, frame in enumerate(chain([first], islice(frames, _images_per_shard(first.olr.size) - 1))):
             images.append(scale_olr(frame.filled))
             negatives.append(frame.negatives)
             for system in frame.systems[frame.systems["status"].isin(_POSITIVE_STATUSES)].itertuples():

@@ -10,7 +10,7 @@ from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.session import Session
 from tcdetect_training.ensemble import Ensemble
 from tcdetect_training.graph import fold_batch_norms
-from tcdetect_training.origin import Origin
+from tcdetect_training.origin import ensemble_of
 
 # Takes (image, 1, y, x) and the training step, and gives the graph's channels.
 Teacher = Callable[[Tensor, int], Tensor]
@@ -22,17 +22,16 @@ def teacher_of(bundle: Bundle, device: torch.device) -> Teacher:
 
 def _one_view_each(bundle: Bundle, device: torch.device) -> Teacher:
     """Members take the views in turn. The loss is linear in its targets, so on average nothing is lost."""
-    manifest = bundle.manifest
-    views, voting = manifest.views, manifest.recipe.get("voting", "soft")
-    members = [
-        fold_batch_norms(member).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        for member in Origin.of(bundle).members
+    whole = ensemble_of(bundle)
+    fold_batch_norms(whole).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    viewed = [
+        [Ensemble([member], [1], [view], whole.voting) for view in whole.views] for member in whole.members
     ]
 
     def teach(images: Tensor, step: int) -> Tensor:
         scores = [
-            Ensemble([member], [1], [views[(step + index) % len(views)]], voting)(images) * record.weight
-            for index, (member, record) in enumerate(zip(members, manifest.members, strict=True))
+            views[(step + index) % len(views)](images) * record.weight
+            for index, (views, record) in enumerate(zip(viewed, bundle.manifest.members, strict=True))
         ]
         return torch.stack(scores).sum(dim=0)
 

@@ -80,9 +80,11 @@ class Session:
             session = ort.InferenceSession(graph, self._options(), providers=[CPU])
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise BundleError(f"ONNX Runtime cannot load the model: {error}") from error
-        return lambda images: session.run([OUTPUT_NAME], {INPUT_NAME: np.ascontiguousarray(images[:, None])})[
-            0
-        ]
+
+        def run(images: np.ndarray) -> np.ndarray:
+            return session.run([OUTPUT_NAME], {INPUT_NAME: np.ascontiguousarray(images[:, None])})[0]
+
+        return run
 
     def _on_cuda(self, graph: bytes, gpu: DeviceChoice) -> FixedShapes:
         if CUDA not in ort.get_available_providers():
