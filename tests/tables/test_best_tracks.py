@@ -118,7 +118,10 @@ def test_refusals_name_the_cause(read, text, message):
 
 def test_real_best_tracks(real_data):
     tracks = read_best_tracks(real_data / "tracks.csv")
-    assert len(tracks) == 39318 and tracks["wind"].max() == 185
+    plain = pd.read_csv(real_data / "tracks.csv").drop_duplicates(["track_id", "time"])
+    assert len(tracks) == len(plain) and tracks["wind"].max() == plain["wind"].max()
+    irma = tracks[tracks["track_id"] == "2017242N16333"].set_index("time").loc["2017-09-06 06:00"]
+    assert (irma["lat"], irma["lon"], irma["wind"], irma["status"]) == (17.7, -61.9, 155, "HU")
 
 
 def test_a_name_that_returns_in_a_later_season_is_another_storm(tmp_path):

@@ -11,10 +11,10 @@ import xarray as xr
 
 from tcdetect.errors import InputError
 from tcdetect.fields.patches import Patches, central_window, open_patches, open_tiff_parts
-from tcdetect.grades import ten_minute_wind
+from tcdetect.grades import TROPICAL_STATUSES, ten_minute_wind
 from tcdetect.inference.gaps import fill_stack
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE, WINDOW, scale_olr, windows_within
-from tcdetect.skill.truth import TROPICAL_STATUSES, BestTracks
+from tcdetect.skill.truth import BestTracks
 from tcdetect.sphere import distance_km
 from tcdetect.tables import read_best_tracks
 from tcdetect_training.frames import TRACK_SLACK, clear_of, read_frames

@@ -105,7 +105,7 @@ def observed_census(
 ) -> Census:
     """The best tracks that are cyclones on the days of `times`, where the run searched."""
     fixes = BestTracks(best).at(best["time"].unique())
-    grade = grade_of(ten_minute_wind(fixes["wind"], wind_minutes)).clip(min=1) * fixes["is_cyclone"]
+    grade = grade_of(ten_minute_wind(fixes["wind"], wind_minutes)) * fixes["is_cyclone"]
     points = fixes.assign(stamp=stamps(fixes["time"]), grade=grade)[_COLUMNS]
     in_time = Period(times.min(), times.max()).holds(points["stamp"])
     on_scored_days = np.isin(_days(points["stamp"].to_numpy()), _days(times))

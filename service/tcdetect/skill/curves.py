@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tcdetect.grades import CYCLONE_KNOTS
+from tcdetect.grades import is_cyclone
 from tcdetect.skill.matching import HIT_KM, pair_up, systems_in
 from tcdetect.skill.patches import NEGATIVES_PER_POSITIVE
 from tcdetect.skill.truth import BestTracks
@@ -28,10 +28,11 @@ class Ranking(NamedTuple):
 def rank_patches(classified: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Ranking]:
     """A ranking for each probability that the truth can judge."""
     rankings = {}
-    for name, column, least in (("probability", "label", 1), ("cyclone_probability", "wind", CYCLONE_KNOTS)):
+    for name, column in (("probability", "label"), ("cyclone_probability", "wind")):
         if column in truth:
             known = classified[name].notna().to_numpy() & truth[column].notna().to_numpy()
-            scores, positive = classified[name].to_numpy()[known], truth[column].to_numpy()[known] >= least
+            scores, values = classified[name].to_numpy()[known], truth[column].to_numpy()[known]
+            positive = is_cyclone(values) if column == "wind" else values == 1
             weights = np.ones(len(scores))
             if column == "label" and not positive.all():
                 weights[~positive] = NEGATIVES_PER_POSITIVE * positive.sum() / (~positive).sum()

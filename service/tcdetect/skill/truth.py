@@ -4,17 +4,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tcdetect.grades import CYCLONE_KNOTS
+from tcdetect.grades import is_cyclone
 from tcdetect.sphere import wrap_longitude
-
-TROPICAL_STATUSES = ("TS", "TY", "ST", "HU", "HR", "TC")
 
 # A quiet season has no rows, but is known.
 _LONGEST_QUIET = np.timedelta64(366, "D")
 
 
-def _is_cyclone(table: pd.DataFrame) -> pd.Series:
-    return table["status"].isin(TROPICAL_STATUSES) & (table["wind"] >= CYCLONE_KNOTS)
+def _is_cyclone(table: pd.DataFrame) -> np.ndarray:
+    return is_cyclone(table["wind"], table["status"])
 
 
 class BestTracks:
