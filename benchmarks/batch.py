@@ -22,7 +22,6 @@ from tcdetect import Detector, link_tracks, open_field
 from tcdetect.batch import score
 from tcdetect.fields import regridder_for
 from tcdetect.fields.synthetic import synthetic_field
-from tcdetect.inference.scanning import scan_dense
 from tcdetect.lattice import scale_olr
 from tcdetect.sphere import wrap_longitude
 
@@ -70,15 +69,15 @@ def run_batch(path: Path, model: str | Path = "ensemble") -> Measured:
 
 
 def _infer(path: Path, fields: int, ready: Any) -> float:
-    session = Detector.load(device="cpu", threads=1).session
+    detector = Detector.load(device="cpu", threads=1)
     with open_field(path) as olr:
         regrid = regridder_for(olr)
         image = scale_olr(regrid(olr[0].to_numpy()))
-    session.run(image[None, :64, :64])
+    detector.session.run(image[None, :64, :64])
     ready.wait()
     start = time.perf_counter()
     for _ in range(fields):
-        scan_dense(session.run, image[None], regrid.inside[None])
+        detector.scan(image[None], regrid.inside[None])
     return fields / (time.perf_counter() - start)
 
 

@@ -30,8 +30,9 @@ def by_window(bench: Bench, network: Network, windows: int, sizes: Iterable[int]
     image, wanted = bench.global_image
     sample = np.zeros_like(wanted)
     sample.flat[:windows] = True
+    channels = network(image[:, :WINDOW, :WINDOW]).shape[1]
     trials = {
-        size: timer(partial(scan_windows, network, image, sample, size), wanted.sum() / windows)
+        size: timer(partial(scan_windows, network, image, sample, channels, size), wanted.sum() / windows)
         for size in sizes
     }
     times = side_by_side(trials, 2)

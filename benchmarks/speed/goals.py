@@ -13,7 +13,6 @@ from benchmarks.speed import baselines
 from benchmarks.speed.bench import MODELS, Bench, Timer, rounded, seconds, side_by_side, timer
 from tcdetect import Detector
 from tcdetect.batch import score
-from tcdetect.inference.scanning import scan_dense, scan_windows
 from tcdetect.inference.session import CUDA, Session
 from tcdetect.lattice import WINDOW
 
@@ -44,7 +43,7 @@ def goals(bench: Bench) -> dict[str, str]:
     work = baselines.operations(*image.shape[1:])
     saving = baselines.operations(WINDOW, WINDOW) * wanted.sum() / work
     sample = wanted & (np.random.default_rng(0).random(wanted.shape) < 0.02)
-    scans = scan_dense(session.run, image, sample, session.tile), scan_windows(session.run, image, sample)
+    scans = [Detector.load(device=bench.device, dense=way).scan(image, sample) for way in (True, False)]
     rows = [
         _at_least("Dense against window by window", times["by window"] / dense, min(25, 0.9 * saving), "×"),
         ["The ratio of their arithmetic", f"{saving:.1f}×", ""],
@@ -78,8 +77,7 @@ def goals(bench: Bench) -> dict[str, str]:
 
 
 def _dense(bench: Bench, detector: Detector) -> Timer:
-    session = detector.session
-    return timer(partial(scan_dense, session.run, *bench.global_image, session.tile))
+    return timer(partial(detector.scan, *bench.global_image))
 
 
 def _share_beside_inference(bench: Bench) -> float:

@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tcdetect.errors import BundleError, DeviceError, InputError, TcdetectError
+from tcdetect.errors import BundleError, DeviceError, InputError, InputWarning, TcdetectError
 
 if TYPE_CHECKING:
     from tcdetect.fields import open_field
@@ -16,6 +16,7 @@ __all__ = [
     "Detector",
     "DeviceError",
     "InputError",
+    "InputWarning",
     "TcdetectError",
     "find_detections",
     "link_tracks",

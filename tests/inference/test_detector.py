@@ -50,7 +50,14 @@ def test_a_large_gap_is_missing_in_every_variable_and_survives_a_file(detector, 
     write_maps(holed, tmp_path / "maps.nc")
     stored = xr.load_dataset(tmp_path / "maps.nc")
     xr.testing.assert_equal(stored, holed)
-    assert stored.sel(lat=28, lon=120, method="nearest").isnull().all().to_array().all()
+    assert (
+        stored.drop_vars("scored_fraction")
+        .sel(lat=28, lon=120, method="nearest")
+        .isnull()
+        .all()
+        .to_array()
+        .all()
+    )
     far = {"lon": slice(130, None)}
     np.testing.assert_allclose(stored["probability"].sel(far), maps["probability"].sel(far), atol=1e-5)
     assert stored.attrs["threshold_probability"] == detector.manifest.thresholds.probability

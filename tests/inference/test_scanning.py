@@ -26,18 +26,23 @@ def test_any_tiling_and_batching_put_each_window_in_its_place(
     images = rng.random((count, pixels_spanned(rows), pixels_spanned(columns)), dtype=np.float32)
     wanted = rng.random((count, rows, columns)) < share
     expected = np.where(wanted[:, None], corner_network(images), np.nan)
-    np.testing.assert_array_equal(scan_dense(corner_network, images, wanted, (height, width)), expected)
-    np.testing.assert_array_equal(scan_windows(corner_network, images, wanted, batch), expected)
+    np.testing.assert_array_equal(
+        scan_dense(corner_network, images, wanted, CHANNELS, (height, width)), expected
+    )
+    np.testing.assert_array_equal(scan_windows(corner_network, images, wanted, CHANNELS, batch), expected)
 
 
 @pytest.mark.parametrize("model", shipped_models())
 def test_the_shipped_models_are_window_exact_across_tile_edges(model):
     field = synthetic_field([DrawnStorm(8, 129)], south_north_west_east=(0, 16, 120, 138), steps=1)
     image, wanted = scale_olr(field.values), np.ones((1, 9, 11), bool)
-    network = Detector.load(model, "cpu").session.run
-    reference = scan_windows(network, image, wanted)
+    detector = Detector.load(model, "cpu")
+    network = detector.session.run
+    reference = scan_windows(network, image, wanted, detector.manifest.channels.count)
     assert np.ptp(reference[0, 0]) > 0.5
-    np.testing.assert_allclose(scan_dense(network, image, wanted, (5, 4)), reference, atol=1e-4)
+    np.testing.assert_allclose(
+        scan_dense(network, image, wanted, reference.shape[1], (5, 4)), reference, atol=1e-4
+    )
 
 
 def test_steps_that_share_a_run_keep_their_own_scores_and_gaps(detector):

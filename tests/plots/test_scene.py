@@ -13,8 +13,8 @@ from PIL.ImageColor import getrgb
 from tcdetect import Detector, find_detections
 from tcdetect.fields import as_olr, regridder_for
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
-from tcdetect.inference.session import CHANNELS, CYCLONE_PROBABILITY
 from tcdetect.lattice import Region
+from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
 from tcdetect.plots.area import Area
 from tcdetect.plots.coastlines import coastlines
@@ -74,10 +74,10 @@ def test_layers_put_values_where_they_belong(edges):
     pixels = np.full(region.pixel_shape, 300, np.float32)
     pixels[np.ix_(abs(region.pixel_lat - 9) < 0.5, abs(region.pixel_lon - 171) < 0.5)] = 90
     pixels[region.pixel_lat < -5] = np.nan
-    scores = np.zeros((CHANNELS, region.rows, region.columns), np.float32)
-    scores[CYCLONE_PROBABILITY, region.lat == 9, region.lon == 171] = 1
+    scores = np.zeros((Channels().count, region.rows, region.columns), np.float32)
+    scores[Channels()["cyclone_probability"], region.lat == 9, region.lon == 171] = 1
 
-    layers = encode_layers(pixels, scores, region)
+    layers = encode_layers(pixels, Channels().named(scores), region)
     assert layers["olr"]["east"] - layers["olr"]["west"] <= 360
     assert colour_at(layers["olr"], 9, 171)[0] > 230
     assert colour_at(layers["olr"], 9, 172)[0] < 40

@@ -102,7 +102,9 @@ def _scores_of_empty_windows(networks: list[Network], fields: list[Path], data: 
         for frame in read_frames(path, BestTracks(read_best_tracks(data / "tracks.csv"))):
             image, empty = scale_olr(frame.filled), frame.negatives
             scores.append(
-                np.stack([scan_dense(net, image[None], empty[None])[0][:, empty].T for net in networks])
+                np.stack(
+                    [scan_dense(net, image[None], empty[None], CHANNELS)[0][:, empty].T for net in networks]
+                )
             )
     return np.concatenate(scores, axis=1)
 

@@ -13,7 +13,6 @@ from tcdetect.api.settings import Settings
 from tcdetect.api.turns import Turns
 from tcdetect.errors import BundleError, TcdetectError
 from tcdetect.inference.detector import Detector
-from tcdetect.inference.session import CHANNELS
 from tcdetect.lattice import pixels_spanned
 
 _WARMING_WINDOWS = (2, 3)
@@ -61,7 +60,7 @@ class ServedModel:
             scores = detector.score_pixels(olr, np.ones(_WARMING_WINDOWS, dtype=bool))
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise BundleError(
-                f"{settings.model} does not give {CHANNELS} maps ({error}). {remedy}"
+                f"{settings.model} does not give {detector.manifest.channels.count} maps ({error}). {remedy}"
             ) from error
         if not np.isfinite(scores).all():
             raise BundleError(f"{settings.model} gives scores that are not finite. {remedy}")

@@ -102,7 +102,7 @@ def score_block(block: Block, detector: Detector) -> xr.Dataset:
             {dim: slice(span.start, span.stop) for dim, span in spans.items() if dim in olr.dims}
         )
         fields = fields.compute()
-    return detector.detect(fields)
+    return detector.score(fields)
 
 
 def write_part(part: Part, *scored: xr.Dataset) -> None:

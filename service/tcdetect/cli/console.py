@@ -3,12 +3,14 @@
 import gc
 import json
 import sys
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import typer
 
-from tcdetect.errors import TcdetectError
+from tcdetect.errors import InputWarning, TcdetectError
 
 if TYPE_CHECKING:
     from tcdetect.inference.detector import Detector
@@ -18,11 +20,18 @@ def run(app: typer.Typer) -> None:
     """Run a command line. What the user can put right is one message and exit status 2."""
     # Importing the numerical libraries makes millions of objects, which the collector would keep visiting.
     gc.set_threshold(50_000)
+    warnings.formatwarning = partial(_format_warning, warnings.formatwarning)
+    # A warning is part of the result, so PYTHONWARNINGS must not hide it.
+    warnings.simplefilter("default", InputWarning)
     try:
         app()
     except (TcdetectError, OSError) as error:
         note(f"Error: {error}")
         sys.exit(2)
+
+
+def _format_warning(usual: Callable[..., str], message: Any, category: type[Warning], *place: Any) -> str:
+    return f"Warning: {message}\n" if category is InputWarning else usual(message, category, *place)
 
 
 def note(message: str) -> None:

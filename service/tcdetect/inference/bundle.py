@@ -72,8 +72,10 @@ def _parse_manifest(content: bytes, folder: Path) -> Manifest:
         version = stored["format_version"]
     except (ValueError, KeyError, TypeError) as error:
         raise BundleError(f"{path} is damaged: expected JSON with a format_version. {_REMEDY}") from error
-    if version != FORMAT_VERSION:
-        raise BundleError(f"{path} has format {version}; this tcdetect reads {FORMAT_VERSION}. Upgrade it.")
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise BundleError(
+            f"{path} has format {version}; this tcdetect reads up to {FORMAT_VERSION}. Upgrade it."
+        )
     try:
         manifest = Manifest.model_validate(stored)
     except ValidationError as error:

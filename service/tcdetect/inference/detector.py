@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import copy_context
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +16,30 @@ from tcdetect.errors import BundleError
 from tcdetect.fields import Regridder, as_olr, check_scorable, regridder_for
 from tcdetect.fields.patches import Patches
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
+from tcdetect.inference.coverage import report_coverage
 from tcdetect.inference.gaps import fill_stack, fill_windows
 from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.maps import MapLayout, build_maps, interpret
 from tcdetect.inference.scanning import images_per_run, scan_dense, scan_windows
-from tcdetect.inference.session import CHANNELS, Session
+from tcdetect.inference.session import Session
 from tcdetect.lattice import WINDOW, scale_olr
+from tcdetect.notices import collected_warnings
 
 PATCH_COLUMNS = ["probability", "cyclone_probability", "detected", "grade"]
+
+
+class Observer:
+    """Subclass this to time a detector, or to follow its progress. A Dask array's steps are not heard."""
+
+    def timing(self, stage: str) -> AbstractContextManager[None]:
+        """Entered around each piece of "decode" and "regrid", perhaps from another thread."""
+        return nullcontext()
+
+    def planned(self, layout: MapLayout) -> None:
+        """Heard before any step is scored. Raise to refuse the field."""
+
+    def scored(self, pixels: np.ndarray, inside: np.ndarray, scores: np.ndarray) -> None:
+        """Heard for each step in turn: its OLR on the lattice, the field's windows, and their scores."""
 
 
 class Detector:
@@ -43,6 +61,7 @@ class Detector:
         self.bundle, self.manifest = bundle, bundle.manifest
         self.session = session or Session(bundle.graph, device, threads)
         self.dense = bundle.manifest.window_exact if dense is None else dense
+        self._channels = bundle.manifest.channels.count
         self._settings = (device, threads, dense)
 
     @classmethod
@@ -64,19 +83,36 @@ class Detector:
         variable: str | None = None,
         units: str | None = None,
         accumulation: str | None = None,
+        observer: Observer | None = None,
     ) -> xr.Dataset:
-        """The maps of every step of a field. They are lazy if the field is a Dask array."""
+        """The maps of every step of a field. They are lazy if the field is a Dask array.
+
+        What could not be scored is missing, with a warning. If nothing could, this raises InputError.
+        """
         olr = as_olr(field, variable=variable, units=units, accumulation=accumulation)
-        check_scorable(olr, **self.manifest.limits.model_dump())
-        layout, regrid = MapLayout.of(olr), regridder_for(olr)
+        with collected_warnings() as notices:
+            maps = self.score(olr, observer)
+            if not maps.chunks:
+                name = olr.attrs.get("source") or olr.attrs["source_variable"]
+                report_coverage(name, maps["scored_fraction"], notices.sentences())
+        notices.pass_on()
+        return maps
+
+    def score(self, field: xr.DataArray, observer: Observer | None = None) -> xr.Dataset:
+        """`detect` for a part of a longer input, which gives maps even if no window can be scored."""
+        olr, observer = as_olr(field), observer or Observer()
+        with observer.timing("regrid"):
+            check_scorable(olr, **self.manifest.limits.model_dump())
+            layout, regrid = MapLayout.of(olr), regridder_for(olr)
+        observer.planned(layout)
         values = olr.variable.transpose(*layout.steps, *regrid.dims)
         if values.chunks is None:
-            return build_maps(self._score_steps(values, regrid), layout, self.bundle)
-        shape = {"channel": CHANNELS, "row": layout.region.rows, "column": layout.region.columns}
+            return build_maps(self._score_steps(values, regrid, observer), layout, self.bundle)
+        shape = {"channel": self._channels, "row": layout.region.rows, "column": layout.region.columns}
         scores = xr.apply_ufunc(
             self._score_steps,
             values.chunk(dict.fromkeys(regrid.dims, -1)),
-            kwargs={"regrid": regrid},
+            kwargs={"regrid": regrid, "observer": Observer()},
             input_core_dims=[regrid.dims],
             output_core_dims=[list(shape)],
             dask="parallelized",
@@ -88,7 +124,7 @@ class Detector:
         """One row for each patch, in order. A patch with more than 10% missing has empty cells."""
         size = images_per_run((WINDOW, WINDOW), self.session.tile)
         batches = [self.score_patches(olr) for olr in patches.batches(size)]
-        layers = interpret(np.concatenate(batches).T, self.manifest.thresholds)
+        layers = interpret(np.concatenate(batches).T, self.manifest)
         table = pd.DataFrame({"patch": patches.names} | {name: layers[name] for name in PATCH_COLUMNS})
         return table.astype({"detected": "Int8", "grade": "Int8"})
 
@@ -101,24 +137,37 @@ class Detector:
         filled, scorable = fill_windows(olr)
         return np.where(scorable[:, None], self.session.run(scale_olr(filled))[..., 0, 0], np.float32("nan"))
 
+    def scan(self, images: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """Scaled images without gaps, and the windows wanted, to (image, channel, row, column) scores."""
+        scan = partial(scan_dense, tile=self.session.tile) if self.dense else scan_windows
+        return scan(self.session.run, images, wanted, self._channels)
+
     def _score_stack(self, olr: np.ndarray, inside: np.ndarray) -> np.ndarray:
         filled, scorable = fill_stack(olr)
-        if self.dense:
-            return scan_dense(self.session.run, scale_olr(filled), scorable & inside, self.session.tile)
-        return scan_windows(self.session.run, scale_olr(filled), scorable & inside)
+        return self.scan(scale_olr(filled), scorable & inside)
 
-    def _score_steps(self, values: xr.Variable | np.ndarray, regrid: Regridder) -> np.ndarray:
+    def _score_steps(
+        self, values: xr.Variable | np.ndarray, regrid: Regridder, observer: Observer
+    ) -> np.ndarray:
         leading = values.shape[: -len(regrid.dims)]
         steps, size = list(np.ndindex(leading)), images_per_run(regrid.region.pixel_shape, self.session.tile)
-        scores = np.empty((len(steps), CHANNELS, *regrid.inside.shape), dtype=np.float32)
+        scores = np.empty((len(steps), self._channels, *regrid.inside.shape), dtype=np.float32)
+
+        def on_lattice(step: tuple[int, ...]) -> np.ndarray:
+            with observer.timing("decode"):
+                plane = np.asarray(values[step])
+            with observer.timing("regrid"):
+                return regrid(plane)
 
         # A few steps at a time, so that a lazily read file is never in memory whole.
         def read(start: int) -> np.ndarray:
-            return np.stack([regrid(np.asarray(values[step])) for step in steps[start : start + size]])
+            return np.stack([on_lattice(step) for step in steps[start : start + size]])
 
         starts = range(0, len(steps), size)
         for start, olr in zip(starts, _one_ahead(read, starts), strict=True):
             scores[start : start + size] = self._score_stack(olr, regrid.inside)
+            for pixels, step_scores in zip(olr, scores[start:], strict=False):
+                observer.scored(pixels, regrid.inside, step_scores)
         return scores.reshape(*leading, *scores.shape[1:])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -135,7 +184,7 @@ def _one_ahead(read: Callable[[int], np.ndarray], starts: range) -> Iterator[np.
     with ThreadPoolExecutor(1, "reading") as reader:
         current = read(starts[0])
         for start in starts[1:]:
-            following = reader.submit(read, start)
+            following = reader.submit(copy_context().run, read, start)
             yield current
             current = following.result()
         yield current

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any, Final, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, PIXEL_DEGREES, STRIDE, WINDOW
+from tcdetect.outputs import CORE_OUTPUTS, OUTPUTS, Channels
 
-FORMAT_VERSION: Final = 1
+# Format 1 does not list its outputs.
+FORMAT_VERSION: Final = 2
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -54,10 +56,11 @@ class MemberRecord(_Part):
 
 
 class Manifest(_Part):
-    format_version: Literal[1] = FORMAT_VERSION
+    format_version: Literal[1, 2] = FORMAT_VERSION
     name: str
     sha256: dict[str, str]
     window_exact: bool
+    outputs: tuple[str, ...] = CORE_OUTPUTS
     grid: Grid = Grid()
     scaling: Scaling = Scaling()
     members: list[MemberRecord]
@@ -67,3 +70,14 @@ class Manifest(_Part):
     training_olr: OlrStatistics
     validation: dict[str, Any]
     recipe: dict[str, Any]
+
+    @field_validator("outputs")
+    @classmethod
+    def _check_outputs(cls, outputs: tuple[str, ...]) -> tuple[str, ...]:
+        if not set(CORE_OUTPUTS) <= set(outputs) <= set(OUTPUTS) or len(set(outputs)) < len(outputs):
+            raise ValueError(f"expected {', '.join(CORE_OUTPUTS)}, and only outputs that this tcdetect knows")
+        return outputs
+
+    @property
+    def channels(self) -> Channels:
+        return Channels(self.outputs)

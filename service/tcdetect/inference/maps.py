@@ -14,43 +14,12 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from tcdetect.fields import regridder_for
 from tcdetect.files import atomic_path
-from tcdetect.grades import GRADE_NAMES, GRADES
-from tcdetect.inference import session
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle
-from tcdetect.inference.manifest import Thresholds
-from tcdetect.lattice import PIXEL_DEGREES, Region
+from tcdetect.inference.manifest import Manifest
+from tcdetect.lattice import Region
+from tcdetect.outputs import ATTRIBUTES
 
 FORMAT_VERSION = 1
-STAGES = ("nothing", "precursor", "cyclone")
-
-_GRADE_FLAGS = {"flag_values": np.arange(GRADES, dtype=np.int8), "flag_meanings": " ".join(GRADE_NAMES)}
-ATTRIBUTES: dict[str, dict[str, Any]] = {
-    "probability": {"long_name": "probability that a cyclone or a precursor is centred here", "units": "1"},
-    "cyclone_probability": {
-        "long_name": "probability that a cyclone of 34 kt or more is centred here",
-        "units": "1",
-    },
-    "detected": {
-        "long_name": "stage reached at the thresholds",
-        "flag_values": np.arange(len(STAGES), dtype=np.int8),
-        "flag_meanings": " ".join(STAGES),
-    },
-    "grade": {"long_name": "most likely 10-minute wind class of a system centred here", **_GRADE_FLAGS},
-    "grade_probability": {"long_name": "probability of each wind class, given a system", "units": "1"},
-    "center_lat_offset": {
-        "long_name": "latitude of the system's centre minus this cell's",
-        "units": "degree",
-    },
-    "center_lon_offset": {
-        "long_name": "longitude of the system's centre minus this cell's",
-        "units": "degree",
-    },
-    "grade_class": {"long_name": "10-minute wind class", **_GRADE_FLAGS},
-    "lat": {"standard_name": "latitude", "units": "degrees_north", "axis": "Y"},
-    "lon": {"standard_name": "longitude", "units": "degrees_east", "axis": "X"},
-    "time": {"standard_name": "time", "axis": "T"},
-    "member": {"standard_name": "realization", "long_name": "ensemble member"},
-}
 _FLAGS = ("detected", "grade")
 _SOURCE = f"tcdetect {version('tcdetect')}"
 
@@ -60,6 +29,7 @@ class MapLayout:
     """All that maps take from a field, but its values. Small enough to pass between processes."""
 
     region: Region
+    windows: int  # of those in the region, how many lie within the field's outline
     steps: dict[Hashable, int]  # the sizes of time and, if there is one, member
     coords: dict[Hashable, np.ndarray]
     attrs: dict[str, Any]
@@ -75,36 +45,38 @@ class MapLayout:
             "input_averaging_hours": olr.attrs["averaging_hours"],
             "input_south_north_west_east": list(regrid.bounds),
         }
-        return cls(regrid.region, steps, {d: olr[d].to_numpy() for d in steps if d in olr.coords}, attrs)
+        coords = {dim: olr[dim].to_numpy() for dim in steps if dim in olr.coords}
+        return cls(regrid.region, int(regrid.inside.sum()), steps, coords, attrs)
 
 
-def interpret(scores: Any, thresholds: Thresholds) -> dict[str, Any]:
+def interpret(scores: Any, manifest: Manifest) -> dict[str, Any]:
     """Name the graph's channels, which are the first axis of a NumPy or Dask array. Add stage and grade."""
-    probability, cyclone = scores[session.PROBABILITY], scores[session.CYCLONE_PROBABILITY]
-    grades, unscored = scores[session.GRADE_PROBABILITY], np.isnan(probability)
-    stage = np.where(cyclone >= thresholds.cyclone_probability, 2, probability >= thresholds.probability)
-    return {
-        "probability": probability,
-        "cyclone_probability": cyclone,
-        "detected": np.where(unscored, np.nan, stage).astype(np.float32),
-        "grade": np.where(unscored, np.nan, grades.argmax(axis=0)).astype(np.float32),
-        "grade_probability": grades,
-        "center_lat_offset": scores[session.OFFSET_NORTH] * PIXEL_DEGREES,
-        "center_lon_offset": scores[session.OFFSET_EAST] * PIXEL_DEGREES,
+    layers, thresholds = manifest.channels.named(scores), manifest.thresholds
+    is_cyclone = layers["cyclone_probability"] >= thresholds.cyclone_probability
+    flags = {
+        "detected": np.where(is_cyclone, 2, layers["probability"] >= thresholds.probability),
+        "grade": layers["grade_probability"].argmax(axis=0),
+    }
+    unscored = np.isnan(layers["probability"])
+    return layers | {
+        name: np.where(unscored, np.nan, flag).astype(np.float32) for name, flag in flags.items()
     }
 
 
 def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
     """`scores` is a NumPy or Dask array of (*steps, channel, row, column)."""
     manifest = bundle.manifest
-    layers = interpret(np.moveaxis(scores, -3, 0), manifest.thresholds)
+    layers = interpret(np.moveaxis(scores, -3, 0), manifest)
     variables = {name: ([*layout.steps, "lat", "lon"], layer) for name, layer in layers.items()}
     variables["grade_probability"] = (
         [*layout.steps, "grade_class", "lat", "lon"],
         np.moveaxis(layers["grade_probability"], 0, -3),
     )
+    scored = np.isfinite(layers["probability"]).sum(axis=(-2, -1))
+    variables["scored_fraction"] = (list(layout.steps), (scored / layout.windows).astype(np.float32))
+    classes = ATTRIBUTES["grade_class"]["flag_values"]
     places = {"lat": layout.region.lat, "lon": layout.region.lon}
-    maps = xr.Dataset(variables, {"grade_class": _GRADE_FLAGS["flag_values"], **layout.coords, **places})
+    maps = xr.Dataset(variables, {"grade_class": classes, **layout.coords, **places})
     for name, variable in maps.variables.items():
         variable.attrs = dict(ATTRIBUTES.get(str(name), {}))
         if name in maps.coords:

@@ -11,7 +11,7 @@ from math import ceil, prod
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tcdetect.inference.session import CHANNELS, CPU_TILE
+from tcdetect.inference.session import CPU_TILE
 from tcdetect.lattice import STRIDE, WINDOW, pixels_spanned
 
 Network = Callable[[np.ndarray], np.ndarray]
@@ -20,10 +20,10 @@ BATCH_WINDOWS = 16
 
 
 def scan_dense(
-    network: Network, images: np.ndarray, wanted: np.ndarray, tile: tuple[int, int] = CPU_TILE
+    network: Network, images: np.ndarray, wanted: np.ndarray, channels: int, tile: tuple[int, int] = CPU_TILE
 ) -> np.ndarray:
     """One pass over each tile. Right only for window-exact networks."""
-    scores = _unscored(wanted)
+    scores = _unscored(wanted, channels)
     for rows, columns in product(*map(_even_parts, wanted.shape[1:], tile)):
         if wanted[:, rows, columns].any():
             scores[:, :, rows, columns] = network(images[:, _pixels(rows), _pixels(columns)])
@@ -32,10 +32,10 @@ def scan_dense(
 
 
 def scan_windows(
-    network: Network, images: np.ndarray, wanted: np.ndarray, batch: int = BATCH_WINDOWS
+    network: Network, images: np.ndarray, wanted: np.ndarray, channels: int, batch: int = BATCH_WINDOWS
 ) -> np.ndarray:
     """One pass for each window: the reference, and the only way for padded networks."""
-    scores = _unscored(wanted)
+    scores = _unscored(wanted, channels)
     windows = sliding_window_view(images, (WINDOW, WINDOW), axis=(1, 2))[:, ::STRIDE, ::STRIDE]
     places = np.argwhere(wanted)
     for part in _even_parts(len(places), batch):
@@ -49,8 +49,8 @@ def images_per_run(shape: tuple[int, ...], tile: tuple[int, int]) -> int:
     return max(1, prod(map(pixels_spanned, tile)) // (4 * prod(shape)))
 
 
-def _unscored(wanted: np.ndarray) -> np.ndarray:
-    return np.full((len(wanted), CHANNELS, *wanted.shape[1:]), np.nan, dtype=np.float32)
+def _unscored(wanted: np.ndarray, channels: int) -> np.ndarray:
+    return np.full((len(wanted), channels, *wanted.shape[1:]), np.nan, dtype=np.float32)
 
 
 def _even_parts(length: int, longest: int) -> Iterator[slice]:

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from tcdetect.inference.session import CYCLONE_PROBABILITY, PROBABILITY
 from tcdetect.lattice import Region
 from tcdetect.plots.rasters import Raster, olr_raster, probability_raster
 
-_CHANNELS = {"probability": PROBABILITY, "cyclone_probability": CYCLONE_PROBABILITY}
 _JPEG_QUALITY = 80
 
 
-def encode_layers(olr_pixels: np.ndarray, scores: np.ndarray, region: Region) -> dict[str, dict[str, Any]]:
+def encode_layers(
+    olr_pixels: np.ndarray, scores: dict[str, np.ndarray], region: Region
+) -> dict[str, dict[str, Any]]:
     """`olr`, `probability` and `cyclone_probability`, each an `image` (a data URL) and its four edges."""
     layers = {"olr": _encoded(olr_raster(olr_pixels, region.lat, region.lon), "jpeg")}
-    for name, channel in _CHANNELS.items():
-        layers[name] = _encoded(probability_raster(name, scores[channel], region.lat, region.lon), "png")
+    for name in ("probability", "cyclone_probability"):
+        layers[name] = _encoded(probability_raster(name, scores[name], region.lat, region.lon), "png")
     return layers
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tcdetect.inference.maps import ATTRIBUTES, STAGES
+from tcdetect.outputs import ATTRIBUTES, STAGES
 from tcdetect.storms.calendars import to_seconds
 
 _VALUES = {"probability": np.float32, "cyclone_probability": np.float32, "grade": np.int8}

@@ -1,5 +1,6 @@
 """A job from /v1/detect."""
 
+from contextlib import AbstractContextManager
 from math import prod
 from typing import Any
 
@@ -12,10 +13,10 @@ from tcdetect.api.settings import Limits
 from tcdetect.api.worker import encoding
 from tcdetect.api.worker.summaries import count_by_basin, newest_past_time, summarise_step
 from tcdetect.errors import InputError, TooLargeError
-from tcdetect.fields import check_scorable, open_field, regridder_for
-from tcdetect.inference.detector import Detector
-from tcdetect.inference.maps import MapLayout, build_maps
-from tcdetect.inference.session import CHANNELS, PROBABILITY
+from tcdetect.fields import open_field
+from tcdetect.inference.detector import Detector, Observer
+from tcdetect.inference.maps import MapLayout
+from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
 from tcdetect.plots.layers import encode_layers
 from tcdetect.storms import find_detections
@@ -33,45 +34,53 @@ def detect(upload: Upload, query: DetectQuery, detector: Detector, limits: Limit
             max_steps=limits.max_steps,
         )
     olr.attrs["source"] = upload.name
+    watch = _Watch(report, limits, detector.manifest.channels, query.layers and query.format == "json")
     with olr:
-        wanted = _one_step(olr, query.step) if query.format == "png" else olr
-        with report.timing("regrid"):
-            check_scorable(wanted, **detector.manifest.limits.model_dump())
-            layout, regrid = MapLayout.of(wanted), regridder_for(wanted)
-        _check_windows(layout, limits.max_windows)
-        values = wanted.variable.transpose(*layout.steps, *regrid.dims)
-        steps = tuple(layout.steps.values())
-        scores = np.empty((*steps, CHANNELS, *regrid.inside.shape), dtype=np.float32)
-        layers: list[dict[str, Any]] = []
-        for step in np.ndindex(steps):
-            with report.timing("decode"):
-                plane = np.asarray(values[step])
-            with report.timing("regrid"):
-                pixels = regrid(plane)
-                report.steps.append(summarise_step(pixels, regrid.inside))
-            del plane  # or two steps of a mosaic would be in memory at once
-            scores[step] = detector.score_pixels(pixels, regrid.inside)
-            if query.layers and query.format == "json":
-                with report.timing("encode"):
-                    layers.append(encode_layers(pixels, scores[step], layout.region))
+        maps = detector.detect(_one_step(olr, query.step) if query.format == "png" else olr, observer=watch)
 
     with report.timing("encode"):
-        maps = build_maps(scores, layout, detector.bundle)
         detections = find_detections(maps)
         match query.format:
             case "netcdf":
                 body = encoding.netcdf(maps, upload.path.parent)
             case "json":
                 body = encoding.detections_json(
-                    maps, detections, detector.manifest, layers, upload.path.parent
+                    maps, detections, detector.manifest, watch.layers, upload.path.parent
                 )
             case "geojson":
                 body = encoding.geojson(detections)
             case "png":
-                body = map_png(maps, detections, pixels)
-    report.windows = int(np.isfinite(scores[..., PROBABILITY, :, :]).sum())
+                body = map_png(maps, detections, watch.pixels)
+    report.windows = int(maps["probability"].count())
     report.detections, report.newest_time = count_by_basin(detections), newest_past_time(maps)
     return Answer(body, report)
+
+
+class _Watch(Observer):
+    """Keeps what the metrics and the pictures need of each step."""
+
+    def __init__(self, report: Report, limits: Limits, channels: Channels, wants_layers: bool) -> None:
+        self._report, self._limits, self._channels, self._wants_layers = (
+            report,
+            limits,
+            channels,
+            wants_layers,
+        )
+        self.layers: list[dict[str, Any]] = []
+
+    def timing(self, stage: str) -> AbstractContextManager[None]:
+        return self._report.timing(stage)
+
+    def planned(self, layout: MapLayout) -> None:
+        _check_windows(layout, self._limits.max_windows)
+        self._region = layout.region
+
+    def scored(self, pixels: np.ndarray, inside: np.ndarray, scores: np.ndarray) -> None:
+        self.pixels = pixels
+        with self.timing("encode"):
+            self._report.steps.append(summarise_step(pixels, inside))
+            if self._wants_layers:
+                self.layers.append(encode_layers(pixels, self._channels.named(scores), self._region))
 
 
 def _one_step(olr: xr.DataArray, step: int) -> xr.DataArray:

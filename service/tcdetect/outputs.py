@@ -1,0 +1,77 @@
+"""What tcdetect puts out, declared once and by name: the graph's channels and their CF attributes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tcdetect.grades import GRADE_NAMES, GRADES
+from tcdetect.lattice import PIXEL_DEGREES
+
+
+@dataclass(frozen=True)
+class Output:
+    """One thing that a graph can say of each window."""
+
+    long_name: str
+    units: str = "1"
+    channels: int = 1
+    scale: float = 1.0  # from the graph's unit to `units`
+
+
+OUTPUTS = {
+    "probability": Output("probability that a cyclone or a precursor is centred here"),
+    "cyclone_probability": Output("probability that a cyclone of 34 kt or more is centred here"),
+    "grade_probability": Output("probability of each wind class, given a system", channels=GRADES),
+    "center_lat_offset": Output(
+        "latitude of the system's centre minus this cell's", "degree", scale=PIXEL_DEGREES
+    ),
+    "center_lon_offset": Output(
+        "longitude of the system's centre minus this cell's", "degree", scale=PIXEL_DEGREES
+    ),
+    "wind": Output("peak 1-minute wind of a system centred here", "knot"),
+    "wind_low": Output("lower end of the 80% interval of the peak 1-minute wind", "knot"),
+    "wind_high": Output("upper end of the 80% interval of the peak 1-minute wind", "knot"),
+}
+# Every graph has these, and one of format 1 has no others.
+CORE_OUTPUTS = tuple(OUTPUTS)[:5]
+
+
+class Channels:
+    """Where a graph's outputs lie along its channel axis: `channels["wind"]` is an index or a slice."""
+
+    def __init__(self, outputs: Iterable[str] = CORE_OUTPUTS) -> None:
+        self._places: dict[str, int | slice] = {}
+        self.count = 0
+        for name in outputs:
+            width = OUTPUTS[name].channels
+            self._places[name] = self.count if width == 1 else slice(self.count, self.count + width)
+            self.count += width
+
+    def __getitem__(self, name: str) -> Any:
+        return self._places[name]
+
+    def named(self, scores: Any) -> dict[str, Any]:
+        """Each output in its own units, from a NumPy or Dask array whose first axis is the channels."""
+        return {name: scores[place] * OUTPUTS[name].scale for name, place in self._places.items()}
+
+
+STAGES = ("nothing", "precursor", "cyclone")
+
+_GRADE_FLAGS = {"flag_values": np.arange(GRADES, dtype=np.int8), "flag_meanings": " ".join(GRADE_NAMES)}
+ATTRIBUTES: dict[str, dict[str, Any]] = {
+    **{name: {"long_name": output.long_name, "units": output.units} for name, output in OUTPUTS.items()},
+    "detected": {
+        "long_name": "stage reached at the thresholds",
+        "flag_values": np.arange(len(STAGES), dtype=np.int8),
+        "flag_meanings": " ".join(STAGES),
+    },
+    "grade": {"long_name": "most likely 10-minute wind class of a system centred here", **_GRADE_FLAGS},
+    "scored_fraction": {"long_name": "share of the field's windows that were scored", "units": "1"},
+    "grade_class": {"long_name": "10-minute wind class", **_GRADE_FLAGS},
+    "lat": {"standard_name": "latitude", "units": "degrees_north", "axis": "Y"},
+    "lon": {"standard_name": "longitude", "units": "degrees_east", "axis": "X"},
+    "time": {"standard_name": "time", "axis": "T"},
+    "member": {"standard_name": "realization", "long_name": "ensemble member"},
+}
