@@ -16,6 +16,7 @@ from tcdetect.batch.tasks import join_maps
 from tcdetect.errors import InputError
 from tcdetect.fields import open_field
 from tcdetect.fields.formats import reporting_damage
+from tcdetect.outputs import ATTRIBUTES
 from tcdetect.storms import read_detections
 from tcdetect.storms.calendars import from_seconds, to_seconds
 
@@ -57,6 +58,11 @@ class OutputFolder:
             scored[np.ix_(np.searchsorted(seconds, entry.seconds or ()), columns)] = True
         return scored
 
+    def scored_fraction(self) -> xr.DataArray:
+        """The share of each field's windows that were scored: (time[, member]), as in `maps()`."""
+        with self.maps() as maps:
+            return maps["scored_fraction"].compute()
+
     def map_files(self) -> list[MapFile]:
         """By the first time of their input."""
         return [file for entry in self.record.published for file in self._files_of(entry)]
@@ -90,6 +96,7 @@ class OutputFolder:
             ensembles.setdefault(tuple(entry.members or ()), []).append(maps)
         series = [join_maps(same_members, "time") for same_members in ensembles.values()]
         maps = reduce(xr.Dataset.combine_first, series).assign_attrs(files[0].attrs)
+        maps["scored_fraction"] = maps["scored_fraction"].fillna(0)
         if "time" in maps.coords:
             maps = maps if maps.indexes["time"].is_monotonic_increasing else maps.sortby("time")
             times = from_seconds(maps["time"], self.calendar)
@@ -126,4 +133,8 @@ def _open(path: Path) -> xr.Dataset:
         raise InputError(f"{path} is missing. Run the same `tcdetect score` again to restore it.")
     with reporting_damage(path.name):
         # The record has the times, in one unit for all files.
-        return xr.open_dataset(path, engine="netcdf4", chunks=-1, decode_times=False)
+        maps = xr.open_dataset(path, engine="netcdf4", chunks=-1, decode_times=False)
+    if "scored_fraction" not in maps:
+        share = maps["detected"].notnull().mean(("lat", "lon")).astype(np.float32)
+        maps["scored_fraction"] = share.drop_attrs().assign_attrs(ATTRIBUTES["scored_fraction"])
+    return maps
