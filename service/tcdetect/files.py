@@ -18,3 +18,20 @@ def atomic_path(target: Path) -> Iterator[Path]:
         (scratch / target.name).replace(target)
     finally:
         shutil.rmtree(scratch)
+
+
+@contextmanager
+def netcdf_name(path: Path) -> Iterator[str]:
+    """A name by which the NetCDF library can open or create `path`, until the block ends.
+
+    The library reads a backslash as a separator, and takes only UTF-8. To read lazily, use
+    `tcdetect.fields.formats.netcdf_store`, which can open the file again.
+    """
+    name = str(path.absolute())
+    if name.isprintable() and "\\" not in name:
+        yield name
+        return
+    with tempfile.TemporaryDirectory(prefix="tcdetect-link-") as folder:
+        link = Path(folder, "file.nc")
+        link.symlink_to(name)
+        yield str(link)

@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import dask
@@ -10,6 +11,8 @@ from fields.scenes import scene
 from tcdetect import InputError, open_field
 from tcdetect.errors import TooLargeError
 from tcdetect.fields import as_olr
+from tcdetect.fields.formats import netcdf_store
+from tcdetect.files import netcdf_name
 
 OLR = scene()
 NETCDF_FORMATS = ["NETCDF3_CLASSIC", "NETCDF3_64BIT", "NETCDF3_64BIT_DATA", "NETCDF4"]
@@ -58,6 +61,18 @@ def test_other_files_are_named_for_what_they_are(tmp_path, content, message):
     (tmp_path / "olr.nc").write_bytes(content)
     with pytest.raises(InputError, match=message):
         open_field(tmp_path / "olr.nc")
+
+
+@pytest.mark.parametrize("name", ["a\\b.nc", os.fsdecode(b"caf\xe9/caf\xe9.nc"), "a#mode=zarr", "[é] ?.nc"])
+@pytest.mark.parametrize("file_format", ["NETCDF3_CLASSIC", "NETCDF4"])
+def test_any_path_is_written_and_read(tmp_path, name, file_format):
+    (path := tmp_path / name).parent.mkdir(exist_ok=True)
+    with netcdf_name(path) as plain:
+        OLR.to_netcdf(plain, engine="netcdf4", format=file_format)
+    with open_field(path) as olr, xr.open_dataset(netcdf_store(path), chunks=-1) as opened:
+        copies = pickle.dumps([olr, opened.rlut])
+    for copy in pickle.loads(copies):
+        np.testing.assert_array_equal(copy, OLR)
 
 
 def test_wrong_paths(tmp_path):

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import cftime
 import numpy as np
 import pandas as pd
@@ -6,7 +8,7 @@ import xarray as xr
 
 from fields.scenes import START, hours_after_start, relabel, scene
 from tcdetect import InputError, open_field
-from tcdetect.fields import as_olr, check_scorable
+from tcdetect.fields import as_olr, check_scorable, check_steps_unambiguous
 
 OLR = scene(steps=4)
 HOUR = pd.Timedelta("1h")
@@ -150,8 +152,8 @@ def test_bounds_that_xarray_averaged_do_not_hide_a_daily_mean():
     [
         (noted(scene(), comment="The source of our daily means"), 0),
         (noted(scene(steps=1), summary="Daily means are also available"), 0),
-        (noted(scene(hours=24, long_name="Ensemble mean OLR"), source="averaged 3 x 3"), 0),
-        (scene("mtnlwrf", hours=24, long_name="Mean top net long-wave radiation flux"), 1),
+        (noted(scene(steps=2, hours=48, long_name="Ensemble mean OLR"), source="averaged 3 x 3"), 0),
+        (scene("mtnlwrf", steps=2, hours=48, long_name="Mean top net long-wave radiation flux"), 1),
         (counted(scene(steps=1), [0], units="days since 2020-09-01", avg_period="0000-00-00 06:00"), 0),
     ],
 )
@@ -159,16 +161,63 @@ def test_remarks_on_other_means_are_no_evidence(field, hours):
     assert as_olr(field).averaging_hours == hours
 
 
-@pytest.mark.parametrize("prepare", [lambda field: field, as_olr])
-def test_daily_steps_that_say_nothing_get_one_warning(caplog, request, prepare):
-    field = prepare(scene(steps=8))
+@pytest.mark.parametrize(
+    "field",
+    [
+        scene(steps=8),
+        as_olr(scene(steps=8)),
+        as_olr(scene(steps=8), accumulation="instant"),
+        ttr(3600, scene(steps=8)),
+    ],
+)
+def test_daily_steps_that_say_nothing_are_refused(field):
     daily = field.resample(time="1D").mean(keep_attrs=True)
-    for settled in (as_olr(field), as_olr(daily, accumulation="instant")):
-        check_scorable(settled, **LIMITS)
-    assert not caplog.records
-    for block in as_olr(daily).assign_attrs(source=request.node.name):
-        check_scorable(block, **LIMITS)
-    assert caplog.text.count("--accumulation 24h") == 1
+    with pytest.raises(InputError, match="--accumulation 24h"):
+        check_scorable(as_olr(daily), **LIMITS)
+    told = as_olr(daily, accumulation="1h")
+    for settled in (field, told, told * 1):
+        check_scorable(as_olr(settled), **LIMITS)
+    np.testing.assert_allclose(as_olr(daily, accumulation="24h"), told, rtol=1e-6)
+
+
+def test_daily_steps_that_the_user_joined_are_refused():
+    days = [as_olr(day) for day in scene(hours=24)]
+    assert not any(day.period_stated for day in days)
+    with pytest.raises(InputError, match="--accumulation"):
+        check_scorable(as_olr(xr.concat(days, "time")), **LIMITS)
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        scene(hours=24, cell_methods="time: point"),
+        scene(hours=24, long_name="Instantaneous OLR"),
+        scene(hours=24, GRIB_stepType="instant"),
+        scene(hours=720, cell_methods="time: point"),
+        as_olr(scene(steps=9))[::4],
+    ],
+)
+def test_snapshots_at_long_steps_are_scorable(field):
+    check_scorable(as_olr(field), **LIMITS)
+
+
+@pytest.mark.parametrize(
+    ("days", "refused"),
+    [
+        ([0, 1], True),
+        ([3, 0, 1, 7], True),
+        ([0, 5, 10, 20, 25], True),
+        ([15.5, 45, 74.5, 105], True),
+        ([0, 365, 731], True),
+        ([0], False),
+        ([0, 200], False),
+        ([0, 0.5, 1, 1.5], False),
+        ([0, 71, 300, 412], False),
+    ],
+)
+def test_which_steps_are_ambiguous(days, refused):
+    with pytest.raises(InputError, match="--accumulation") if refused else nullcontext():
+        check_steps_unambiguous(np.multiply(days, 86400), "the inputs")
 
 
 def test_the_user_can_state_a_means_period():

@@ -3,5 +3,14 @@
 from tcdetect.fields.reading import as_olr, open_field
 from tcdetect.fields.regridding import Regridder, regridder_for
 from tcdetect.fields.scorable import check_scorable, spacing_degrees
+from tcdetect.fields.timing import check_steps_unambiguous
 
-__all__ = ["Regridder", "as_olr", "check_scorable", "open_field", "regridder_for", "spacing_degrees"]
+__all__ = [
+    "Regridder",
+    "as_olr",
+    "check_scorable",
+    "check_steps_unambiguous",
+    "open_field",
+    "regridder_for",
+    "spacing_degrees",
+]

@@ -14,10 +14,8 @@ from tcdetect.fields.choosing import Choice, choose
 from tcdetect.fields.converting import VERSION_DIM, Converter, Planes, dask_olr, lazy_olr
 from tcdetect.fields.coordinates import find_placement
 from tcdetect.fields.formats import open_sources, reporting_damage
-from tcdetect.fields.scorable import PERHAPS_MEANS
 from tcdetect.fields.source import Source, sources_among
-from tcdetect.fields.timing import Steps, find_periods, find_records, plan_steps, time_dims
-from tcdetect.fields.timing.clock import DAY
+from tcdetect.fields.timing import ONLY_SELECTED, Steps, find_periods, find_records, plan_steps, time_dims
 from tcdetect.fields.units import Quantity
 
 MAX_CELLS = 200_000_000
@@ -133,9 +131,7 @@ def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: 
         name="olr",
         attrs=_attrs(choice, steps, projected="crs" in grid),
     )
-    # xarray's `resample(...).mean()` leaves no other trace than the long steps.
-    if accumulation is None and records.spacing >= DAY and steps.averaging_hours < 12:
-        olr.attrs["conversion"] += PERHAPS_MEANS
+    olr.encoding[ONLY_SELECTED] = True
     olr.encoding[_CHECKED] = True
     if not field.chunks and cells <= _MOST_CELLS_CHECKED_AT_ONCE:
         olr[(0,) * len(leading)].load()
@@ -152,7 +148,7 @@ def _check_size(name: str, count: int, limit: int, what: str, remedy: str) -> No
 def _attrs(choice: Choice, steps: Steps, projected: bool) -> dict[str, Any]:
     hours = steps.averaging_hours
     if isnan(hours):
-        timing = "means over an unstated period"
+        timing = "over an unstated period"
     else:
         timing = f"means over {'up to ' * steps.differenced}{hours:.4g} h" if hours else "taken as snapshots"
     undone = ", from the differences between running values" * steps.differenced
@@ -161,11 +157,15 @@ def _attrs(choice: Choice, steps: Steps, projected: bool) -> dict[str, Any]:
         "units": "W m-2",
         "source_variable": choice.source.name,
         "conversion": f"{_CONVERSIONS[choice.unit.quantity]}; {timing}{undone}.",
+        "source_units": choice.unit.name,
         "averaging_hours": hours,
+        "period_stated": int(steps.period_stated),
+        "step_hours": steps.step_hours,
         **({"grid_mapping": "crs"} if projected else {}),
     }
     given = choice.source.field.attrs
     if "source_variable" in given:
-        attrs |= {key: given[key] for key in ("source_variable", "conversion", "source") if key in given}
-        attrs["conversion"] = str(attrs["conversion"]).removesuffix(PERHAPS_MEANS)
+        kept = ["source_variable", "source_units", "conversion", "source"]
+        kept += ["period_stated", "step_hours"] * (hours == given.get("averaging_hours"))
+        attrs |= {key: given[key] for key in kept if key in given}
     return attrs

@@ -1,6 +1,5 @@
 """Whether a field is fine enough, in space and in time, for a model to find the right storms in it."""
 
-import logging
 from functools import lru_cache
 from math import isnan
 
@@ -9,14 +8,11 @@ import xarray as xr
 from tcdetect.errors import InputError
 from tcdetect.fields.grids import Grid, grid_of
 from tcdetect.fields.regridding import regridder_for
+from tcdetect.fields.timing.ambiguity import ASK_FOR_PERIOD, check_steps_unambiguous
+from tcdetect.fields.timing.clock import Clock
 
 # Nominal spacings are rounded: a "0.5°" Gaussian or icosahedral grid is a little off it.
 _TOLERANCE = 1.05
-
-PERHAPS_MEANS = (
-    " The steps are a day or more apart, as in daily means, on which storms are missed. Say what period each "
-    "value covers, as in --accumulation 24h or --accumulation instant."
-)
 
 
 @lru_cache(4)
@@ -42,7 +38,8 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
     needed = f"the model needs snapshots, or means over {max_averaging_hours:g} hours or less."
     if isnan(hours):
         causes.append(
-            f"The values are means over an unstated period, and {needed} Give it, as in --accumulation 3h."
+            "The values cover an unstated period: they are called means, or are at regular steps of a day or "
+            f"more, as daily means are. Long means smear moving storms, and {needed} {ASK_FOR_PERIOD}"
         )
     elif hours > max_averaging_hours * _TOLERANCE:
         causes.append(
@@ -55,14 +52,11 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
         causes.append(str(error))
     if causes:
         raise InputError(" ".join(causes))
-    if olr.attrs["conversion"].endswith(PERHAPS_MEANS):
-        _warn_of_means(olr.attrs.get("source") or "The field")
-
-
-# Cached, because a long file is checked again with each block of its steps.
-@lru_cache(1024)
-def _warn_of_means(source: str) -> None:
-    logging.getLogger(__name__).warning("%s:%s", source, PERHAPS_MEANS)
+    # Fields of one step each, which the user has joined.
+    if not (olr.attrs.get("period_stated") or olr.attrs.get("step_hours")) and "time" in olr.coords:
+        times = olr["time"].variable
+        seconds = Clock("time", times, "").seconds(times)
+        check_steps_unambiguous(seconds, olr.attrs.get("source") or "the field")
 
 
 def _means_over(hours: float) -> str:

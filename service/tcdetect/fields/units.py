@@ -19,7 +19,13 @@ class Unit(NamedTuple):
     scale: float = 1.0
     offset: float = 0.0
 
+    @property
+    def name(self) -> str:
+        """One spelling of it, which `parse_unit` reads."""
+        return "degC" if self.offset else _MULTIPLES.get(self.scale, self.quantity.value)
 
+
+_MULTIPLES = {1e3: "kJ m-2", 1e6: "MJ m-2", 3600: "W h m-2"}
 _METRE = r"m(eters?|etres?)?"
 _PER_AREA = rf"({_METRE}-2|/m/m|/\(m2\)|(per|/)((square|sq){_METRE}|{_METRE}(2|squared)))"
 _SPELLINGS = {

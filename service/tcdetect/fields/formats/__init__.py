@@ -1,5 +1,6 @@
 """Opening NetCDF, GRIB and Zarr without reading any values."""
 
+from tcdetect.fields.formats.netcdf import netcdf_store
 from tcdetect.fields.formats.opening import open_sources, reporting_damage
 
-__all__ = ["open_sources", "reporting_damage"]
+__all__ = ["netcdf_store", "open_sources", "reporting_damage"]

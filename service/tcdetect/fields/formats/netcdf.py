@@ -11,6 +11,7 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from tcdetect.fields.formats.netcdf3 import check_complete
 from tcdetect.fields.source import Source, sources_among
+from tcdetect.files import netcdf_name
 
 MAX_CHUNK_CACHE_BYTES = 2**30
 
@@ -18,16 +19,22 @@ MAX_CHUNK_CACHE_BYTES = 2**30
 def open_netcdf(path: Path) -> tuple[list[Source], Callable[[], None]]:
     """The file's variables. `xr.open_dataset` would load some of them before their sizes are checked."""
     check_complete(path)
-    manager = CachingFileManager(_open_for_stepping, str(path), mode="r", lock=NETCDF4_PYTHON_LOCK)
-    store = NetCDF4DataStore(manager, mode="r")
+    store = netcdf_store(path)
     return sources_among(*store.load()), store.close
+
+
+def netcdf_store(path: Path) -> NetCDF4DataStore:
+    """What `xr.open_dataset` takes in place of a path, whatever characters the path has."""
+    manager = CachingFileManager(_open_for_stepping, str(path.absolute()), mode="r", lock=NETCDF4_PYTHON_LOCK)
+    return NetCDF4DataStore(manager, mode="r")
 
 
 def _open_for_stepping(path: str, mode: Any) -> Any:
     """Open with room to cache the chunks of one step, so that a chunk of many steps is inflated once."""
     import netCDF4
 
-    dataset = netCDF4.Dataset(path, mode)
+    with netcdf_name(Path(path)) as name:
+        dataset = netCDF4.Dataset(name, mode)
     for variable in dataset.variables.values():
         chunk = variable.chunking()
         if not isinstance(chunk, list) or variable.ndim < 2 or not isinstance(variable.dtype, np.dtype):

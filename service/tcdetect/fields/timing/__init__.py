@@ -1,7 +1,17 @@
 """When each stored plane is valid, which period it covers, and how planes make steps."""
 
-from tcdetect.fields.timing.finding import find_periods
+from tcdetect.fields.timing.ambiguity import check_steps_unambiguous
+from tcdetect.fields.timing.finding import ONLY_SELECTED, find_periods
 from tcdetect.fields.timing.records import Records, find_records, time_dims
 from tcdetect.fields.timing.steps import Steps, plan_steps
 
-__all__ = ["Records", "Steps", "find_periods", "find_records", "plan_steps", "time_dims"]
+__all__ = [
+    "ONLY_SELECTED",
+    "Records",
+    "Steps",
+    "check_steps_unambiguous",
+    "find_periods",
+    "find_records",
+    "plan_steps",
+    "time_dims",
+]

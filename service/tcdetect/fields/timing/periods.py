@@ -22,6 +22,8 @@ class Periods(NamedTuple):
     # The seconds in each sum, where that is not its period: a daily mean of hourly sums.
     summed: float | None = None
     length_known: bool = True
+    # By the user or the file, rather than assumed from the maker's habit.
+    stated: bool = True
 
 
 def parse_accumulation(accumulation: str) -> float | str:

@@ -28,6 +28,8 @@ _LONG_MEAN_NOTED = (
 )
 _CDO_TIME_MEAN = r"\b(hour|day|mon|seas|year|tim|timsel|run)(mean|avg)\b"
 _MEAN_OF_VARIABLE = r"(?<!ensemble )\b(mean|average)"
+# The last is NICAM's prefix.
+_SNAPSHOT_WORDS = r"\binstant|snapshot|^ss_"
 _CMIP_FREQUENCIES = {"yr": YEAR, "mon": MONTH, "day": DAY, "6hr": 6 * HOUR, "3hr": 3 * HOUR, "1hr": HOUR}
 _LONGEST_SCAN = 3 * HOUR
 
@@ -65,6 +67,20 @@ def stated_periods(choice: Choice, records: Records) -> Periods | None:
     if method == "sum":
         return ending(records.time, records.spacing) if records.spacing > 0 else None
     return around(records.time, records.spacing) if method else None
+
+
+def states_snapshots(source: Source, records: Records) -> bool:
+    """Whether the file says so, in CF's or GRIB's terms, in words, or by the short span of a scan."""
+    described = (
+        f"{source.name.lower()} {source.text('long_name', 'description', 'statistic', 'GRIB_stepType')}"
+    )
+    is_scan = records.bounds and (records.bounds[1] - records.bounds[0]).max() <= _LONGEST_SCAN
+    return bool(
+        time_method(source, records) == "point"
+        or re.search(_SNAPSHOT_WORDS, described)
+        or str(source.attrs.get("frequency")).endswith("Pt")
+        or (is_scan and not _bounds_were_averaged(records))
+    )
 
 
 def time_method(source: Source, records: Records) -> str | None:

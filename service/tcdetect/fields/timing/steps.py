@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tcdetect.errors import InputError
+from tcdetect.fields.timing.ambiguity import are_long_and_regular
 from tcdetect.fields.timing.clock import HOUR
 from tcdetect.fields.timing.periods import Periods
 from tcdetect.fields.timing.records import Records
@@ -23,6 +24,9 @@ class Steps:
     factor: np.ndarray
     dates: np.ndarray | None
     averaging_hours: float
+    period_stated: bool
+    # The usual time between steps, or 0 for a single step.
+    step_hours: float
 
     @property
     def differenced(self) -> bool:
@@ -59,9 +63,18 @@ def plan_steps(name: str, records: Records, periods: Periods, are_sums: bool) ->
             f"{name} has more than one field for {str(dates[row[lost][0]])[:19]}; expected one for each time "
             "and member. Give overlapping forecasts one at a time, or remove the repeated steps."
         )
-    hours = float(length[kept].max() / HOUR) if periods.length_known else np.nan
+    ambiguous = not periods.stated and dates is not None and are_long_and_regular(middles)
     return Steps(
-        record, np.where(record == NONE, NONE, earlier[record]), share[record], factor[record], dates, hours
+        record,
+        np.where(record == NONE, NONE, earlier[record]),
+        share[record],
+        factor[record],
+        dates,
+        averaging_hours=float(length[kept].max() / HOUR)
+        if periods.length_known and not ambiguous
+        else np.nan,
+        period_stated=periods.stated,
+        step_hours=float(np.nan_to_num(records.spacing / HOUR)),
     )
 
 

@@ -15,6 +15,7 @@ from tcdetect.fields.timing.periods import (
     ERA5_PERIOD,
     SINCE_START,
     Periods,
+    around,
     ending,
     era5_period,
     since_start,
@@ -41,7 +42,8 @@ def periods_of_sums(choice: Choice, records: Records, told: float | str | None, 
     is_sum = time_method(source, records) == "sum" or (records.bounds and not time_method(source, records))
     if stated and is_sum and told is None:
         return stated
-    if told is None and choice.known.habit is Habit.ECMWF:
+    inferred = told is None
+    if inferred and choice.known.habit is Habit.ECMWF:
         if stated is None and _grows(source, records, probe):
             return _running_total(source, records, probe)
         told = _ecmwf_period(source, records, probe, is_mean=stated is not None)
@@ -50,7 +52,17 @@ def periods_of_sums(choice: Choice, records: Records, told: float | str | None, 
             f"{source.name} is a sum in J m-2, and neither the file nor its values show over what period. "
             f"Give the period, such as --accumulation 6h, or --accumulation {SINCE_START} for a forecast."
         )
-    return stated._replace(summed=told) if stated and not is_sum else ending(records.time, told)
+    if stated and not is_sum:
+        return stated._replace(summed=told)
+    if (
+        told >= DAY
+        and not source.field.chunks
+        and _ecmwf_period(source, records, probe, is_mean=True) == ERA5_PERIOD
+    ):
+        # A long mean of ERA5's hourly sums.
+        return around(records.time, told)._replace(summed=ERA5_PERIOD)
+    # A day's sum shows its period by its size, but an hour's could be the mean of a day's hours.
+    return ending(records.time, told)._replace(stated=not inferred or told >= DAY)
 
 
 def _fits(magnitude: float, seconds: float, least: float = _TROPICAL_CLEAR_FLUX) -> bool:
