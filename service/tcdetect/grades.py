@@ -11,7 +11,12 @@ GRADE_FLOORS_KNOTS = (CYCLONE_KNOTS, 64, 85)
 GRADE_NAMES = ("below_34_kt", "34_to_63_kt", "64_to_84_kt", "85_kt_or_more")
 GRADES = len(GRADE_NAMES)
 
-_TO_TEN_MINUTES = {1: 0.93, 10: 1.0}
+# The same storm in knots, by averaging minutes: JTWC's mean for each of JMA's winds, over 3,914 training
+# scenes of 182 storms. No one factor fits. Beyond the ends, the difference stays as it is there.
+_SCALES = {
+    10: (CYCLONE_KNOTS, 40, 50, 60, 70, 80, 90, 100, 110),
+    1: (CYCLONE_KNOTS, 41, 55, 68, 83, 100, 119, 135, 145),
+}
 
 
 def is_cyclone(knots: ArrayLike, status: ArrayLike = "TC") -> np.ndarray:
@@ -20,14 +25,23 @@ def is_cyclone(knots: ArrayLike, status: ArrayLike = "TC") -> np.ndarray:
 
 
 def ten_minute_wind(knots: ArrayLike, averaging_minutes: int) -> np.ndarray:
-    """In knots. A cyclone stays one, so that its grade agrees with `is_cyclone` before and after."""
-    if averaging_minutes not in _TO_TEN_MINUTES:
+    """Knots on JMA's scale, from a mean over 1 or 10 minutes. A cyclone stays one, and only a cyclone."""
+    return _converted(knots, averaging_minutes, 10)
+
+
+def one_minute_wind(knots: ArrayLike, averaging_minutes: int) -> np.ndarray:
+    """Knots on JTWC's and NHC's scale, from a mean over 1 or 10 minutes. It undoes `ten_minute_wind`."""
+    return _converted(knots, averaging_minutes, 1)
+
+
+def _converted(knots: ArrayLike, minutes: int, to_minutes: int) -> np.ndarray:
+    if minutes not in _SCALES:
         raise InputError(
-            f"The wind is a {averaging_minutes}-minute mean; expected 1 or 10 minutes. "
+            f"The wind is a {minutes}-minute mean; expected 1 or 10 minutes. "
             "Convert it, and set the attribute averaging_minutes."
         )
-    converted = np.asarray(knots) * _TO_TEN_MINUTES[averaging_minutes]
-    return np.where(is_cyclone(knots), np.maximum(converted, CYCLONE_KNOTS), converted)
+    given, wanted = _SCALES[minutes], _SCALES[to_minutes]
+    return np.asarray(knots) + np.interp(np.asarray(knots, float), given, np.subtract(wanted, given))
 
 
 def grade_of(ten_minute_knots: ArrayLike) -> np.ndarray:

@@ -61,7 +61,7 @@ def test_prepared_windows_near_a_storm_are_never_negatives(samples):
             assert file.images[image, round(y), round(x) + 5] > 0.8
             rows, columns = np.nonzero(file.negatives[image])
             assert (np.hypot(rows * 8 + 31.5 - y, columns * 8 + 31.5 - x) >= 28).all()
-    assert by_name["whole-train"].positives["wind"] == pytest.approx(70 * 0.93)
+    assert by_name["whole-train"].positives["wind"] == pytest.approx(61.3, abs=0.1)
 
 
 @pytest.mark.parametrize("ratio", [0.05, 0.65])
