@@ -14,6 +14,7 @@ from tcdetect import open_field
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.scanning import Network, scan_windows
 from tcdetect.inference.session import Session
+from tcdetect.lattice import WINDOW
 from tcdetect_training.building import build_network
 from tcdetect_training.ensemble import Ensemble
 from tcdetect_training.graph import export_graph, fold_batch_norms

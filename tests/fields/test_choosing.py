@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 from fields.scenes import kelvin, relabel, scene
-from tcdetect import InputError
+from tcdetect import InputError, InputWarning
 from tcdetect.fields import as_olr
 
 OLR = scene()
@@ -58,8 +58,10 @@ def test_the_right_variable_is_found_and_converted(maker):
 
 @pytest.mark.parametrize(("temperature_k", "expected"), [(200, 93.2), (241, 163.4), (300, 296.3)])
 def test_ohrings_published_values(temperature_k, expected):
-    olr = as_olr(relabel(OLR, "Tb", np.full(OLR.shape, temperature_k), units="K"))
-    np.testing.assert_allclose(olr, expected, atol=0.05)
+    temperatures = kelvin(OLR)
+    temperatures[:, 3, 4] = temperature_k
+    olr = as_olr(relabel(OLR, "Tb", temperatures, units="K"))
+    np.testing.assert_allclose(olr[:, 3, 4], expected, atol=0.05)
 
 
 @pytest.mark.parametrize(
@@ -114,11 +116,12 @@ def test_implausible_values_are_refused(field):
         as_olr(field)
 
 
-def test_a_later_implausible_step_is_refused_when_it_is_read():
-    olr = as_olr(relabel(OLR, "olr", OLR * np.array([1, 1, 100])[:, None, None]))
+@pytest.mark.parametrize("bad", [0, 2])
+def test_an_implausible_step_among_sound_ones_is_missing_and_named(bad):
+    olr = as_olr(relabel(OLR, "olr", OLR * np.where(np.arange(3) == bad, 100, 1)[:, None, None]))
     np.testing.assert_array_equal(olr[1], OLR[1])
-    with pytest.raises(InputError, match="2020-09-01T12:00:00 has implausible"):
-        olr[2].load()
+    with pytest.warns(InputWarning, match=f"2020-09-01T{6 * bad:02}:00:00.*implausible"):
+        assert olr[bad].isnull().all()
 
 
 def test_a_few_impossible_cells_become_missing():

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 from fields.scenes import scene
-from tcdetect import InputError, open_field
+from tcdetect import InputError, InputWarning, open_field
 from tcdetect.errors import TooLargeError
 from tcdetect.fields import as_olr
 from tcdetect.fields.formats import netcdf_store
@@ -82,11 +82,11 @@ def test_wrong_paths(tmp_path):
         open_field(tmp_path)
 
 
-def test_a_damaged_step_is_refused_when_it_is_read(save):
+def test_a_damaged_step_is_missing_and_named(save):
     path = save(OLR, encoding={"rlut": {"fletcher32": True, "chunksizes": (1, *OLR.shape[1:])}})
     path.write_bytes(path.read_bytes().replace(OLR.values[2].tobytes()[:400], bytes(400)))
-    with open_field(path) as olr, pytest.raises(InputError, match="damaged"):
-        olr.load()
+    with open_field(path) as olr, pytest.warns(InputWarning, match="12:00:00.*damaged"):
+        np.testing.assert_array_equal(olr, OLR.where(OLR.time < OLR.time[2]))
 
 
 @pytest.mark.parametrize(

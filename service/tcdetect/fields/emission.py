@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tcdetect.errors import InputError
+from tcdetect.errors import BlankStartError, InputError
 from tcdetect.fields.units import Quantity
 
 
@@ -52,10 +52,19 @@ def to_olr(
         scale = -scale
     low, high = sorted((end - offset) / scale for end in (bounds.low, bounds.high))
     outside = (values < low) | (values > high)
+    if offset:
+        # In degrees Celsius these lie among the possible values.
+        outside |= (values <= -99) & (values > -100) & _is_fill(values)
     if outside.any():
         strays = values[outside]
         present = values.size - np.count_nonzero(np.isnan(values))
-        fills = np.count_nonzero(_is_fill(strays))
+        # Any one value that is all over the impossible places is a fill too.
+        fills = np.count_nonzero(_is_fill(strays) | (strays == strays[strays.size // 2]))
+        sample = sample[sample != strays[strays.size // 2]]
+        if strays.size == present and not strays.any():
+            raise BlankStartError(
+                f"{what} holds only zeros, as when a model has yet to compute radiation. Use a later step."
+            )
         too_many = strays.size - fills > MAX_IMPOSSIBLE_SHARE * (present - fills)
         if too_many or (strays.size == present and (np.abs(strays) < _HUGE).any()):
             raise _implausible(
@@ -72,6 +81,11 @@ def to_olr(
         values += offset
     values = np.ascontiguousarray(values, np.float32)
     return _ohring(values) if quantity is Quantity.TEMPERATURE else values
+
+
+def hide_fills(values: np.ndarray) -> None:
+    """Make the common undeclared fills NaN."""
+    values[_is_fill(values)] = np.nan
 
 
 def _ohring(kelvin: np.ndarray) -> np.ndarray:
@@ -125,7 +139,14 @@ def _implausible(
     unit = "K" if quantity is Quantity.TEMPERATURE else "W m-2"
     found = sample * scale + offset
     return InputError(
-        f"{what} has implausible values, {found.min():.4g} to {found.max():.4g} {unit}; expected "
-        f"{bounds.low} to {bounds.high} {unit}, and {bounds.clear_low} to {bounds.clear_high} where the sky "
-        f"is clearest. {_REMEDIES[quantity]}"
+        f"{what} has implausible values, {found.min():.4g} to {found.max():.4g} {unit}; "
+        + expected_values(quantity, bounds)
+    )
+
+
+def expected_values(quantity: Quantity, bounds: Bounds) -> str:
+    unit = "K" if quantity is Quantity.TEMPERATURE else "W m-2"
+    return (
+        f"expected {bounds.low} to {bounds.high} {unit}, and {bounds.clear_low} to {bounds.clear_high} where "
+        f"the sky is clearest. {_REMEDIES[quantity]}"
     )

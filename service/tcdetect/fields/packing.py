@@ -6,6 +6,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import DTypeLike
 
+from tcdetect.notices import warn
+
 # What NetCDF leaves where nothing was written. Bytes have no default, since every value may be data.
 _FLOAT_FILL = 9.969209968386869e36
 _DEFAULT_FILLS = {
@@ -16,6 +18,8 @@ _DEFAULT_FILLS = {
     "f4": _FLOAT_FILL,
     "f8": _FLOAT_FILL,
 }
+_UNBOUNDED = 2**61
+_MOST_FLAGS, _SAMPLE = 3, 20_000
 _SCALING = {"scale_factor": 1.0, "add_offset": 0.0}
 
 
@@ -78,8 +82,20 @@ class Packing:
                 missing = abs(stored - mark) <= self.tolerance if self.tolerance else stored == mark
             np.copyto(values, np.nan, where=missing)
         if np.isfinite([self.low, self.high]).any():
-            np.copyto(values, np.nan, where=(stored < float(self.low)) | (stored > float(self.high)))
+            invalid = ((stored < float(self.low)) | (stored > float(self.high))) & ~np.isnan(values)
+            if self._is_stale(stored[invalid], np.count_nonzero(~np.isnan(values))):
+                warn("The file's valid_range excludes ordinary values, so it is out of date and was ignored.")
+            else:
+                values[invalid] = np.nan
         return values
+
+    def _is_stale(self, excluded: np.ndarray, present: int) -> bool:
+        """A range that outlived a change of unit cuts through the weather. A true one excludes flags."""
+        levels = np.unique(excluded[:: excluded.size // _SAMPLE + 1]).astype(float)
+        ends = [end for end in (self.low, self.high) if abs(end) < _UNBOUNDED]
+        reach = np.ptp(ends) / 2 if len(ends) == 2 else abs(sum(ends)) / 2
+        nearby = (levels > self.low - reach) & (levels < self.high + reach)
+        return bool((levels.size if excluded.size == present else nearby.sum()) > _MOST_FLAGS)
 
 
 def unpacked(variable: xr.Variable) -> np.ndarray:

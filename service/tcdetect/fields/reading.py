@@ -11,9 +11,18 @@ import xarray as xr
 
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields.choosing import Choice, choose
-from tcdetect.fields.converting import VERSION_DIM, Converter, Planes, dask_olr, lazy_olr
+from tcdetect.fields.converting import (
+    VERSION_DIM,
+    Converter,
+    Planes,
+    StepReader,
+    dask_olr,
+    is_unchanged,
+    lazy_olr,
+)
 from tcdetect.fields.coordinates import find_placement
 from tcdetect.fields.formats import open_sources, reporting_damage
+from tcdetect.fields.grids.base import REACH_DEGREES
 from tcdetect.fields.source import Source, sources_among
 from tcdetect.fields.timing import ONLY_SELECTED, Steps, find_periods, find_records, plan_steps, time_dims
 from tcdetect.fields.units import Quantity
@@ -23,8 +32,6 @@ MAX_STEPS = 5_000_000
 
 # A step this small is checked on opening, so that most bad input fails at once.
 _MOST_CELLS_CHECKED_AT_ONCE = 1_100_000
-# Kept in the encoding, which survives selection and is lost in arithmetic that could change the unit.
-_CHECKED = "tcdetect_checked"
 _CONVERSIONS = {
     Quantity.FLUX: "Flux in W m-2, negated if it is a net downward flux",
     Quantity.ENERGY: "Sums in J m-2, divided by their period and negated if they are net downward",
@@ -72,7 +79,7 @@ def as_olr(
     if isinstance(data, xr.Dataset):
         choice = choose(sources_among(data.variables, data.attrs), variable, units)
     elif isinstance(data, xr.DataArray):
-        if data.encoding.get(_CHECKED) and units is None and accumulation is None and _is_placed(data):
+        if is_unchanged(data.variable) and units is None and accumulation is None and _is_placed(data):
             return _time_first(data)
         name = "the field" if data.name is None else str(data.name)
         coords = {str(key): coord for key, coord in data.coords.variables.items()}
@@ -121,21 +128,30 @@ def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: 
     leading: dict[Hashable, np.ndarray | None] = {"time": steps.dates}
     if records.member_labels is not None:
         leading["member"] = records.member_labels
+    converter = Converter(choice, steps, planes.packing, _within_reach(grid, tuple(renamed.values())))
     make = dask_olr if field.chunks else lazy_olr
     olr = xr.DataArray(
         xr.Variable(
             (*leading, *renamed.values()),
-            make(planes, Converter(choice, steps, planes.packing), steps.record.shape[: len(leading)]),
+            make(planes, converter, steps.record.shape[: len(leading)]),
         ),
         coords={**{dim: labels for dim, labels in leading.items() if labels is not None}, **grid},
         name="olr",
         attrs=_attrs(choice, steps, projected="crs" in grid),
     )
     olr.encoding[ONLY_SELECTED] = True
-    olr.encoding[_CHECKED] = True
     if not field.chunks and cells <= _MOST_CELLS_CHECKED_AT_ONCE:
-        olr[(0,) * len(leading)].load()
+        StepReader(planes, converter).check()
     return olr
+
+
+def _within_reach(grid: dict[str, xr.Variable], dims: tuple[Hashable, ...]) -> tuple[slice, ...]:
+    """The rows that windows can cover. Beyond them a flat area does no harm, and a pole's row is one."""
+    if "lat" not in grid or grid["lat"].dims != ("lat",):
+        return ()
+    rows = np.flatnonzero(abs(grid["lat"].values) <= REACH_DEGREES + 1)
+    span = slice(rows[0], rows[-1] + 1) if rows.size else slice(0)
+    return tuple(span if dim == "lat" else slice(None) for dim in dims)
 
 
 def _check_size(name: str, count: int, limit: int, what: str, remedy: str) -> None:

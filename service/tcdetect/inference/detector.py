@@ -12,19 +12,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tcdetect.errors import BundleError
+from tcdetect.errors import BundleError, InputError
 from tcdetect.fields import Regridder, as_olr, check_scorable, regridder_for
 from tcdetect.fields.patches import Patches
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
 from tcdetect.inference.coverage import report_coverage
-from tcdetect.inference.gaps import fill_stack, fill_windows
+from tcdetect.inference.gaps import NOTABLE_SHARE, fill_stack, fill_windows, filled_share
 from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.maps import MapLayout, build_maps, interpret
 from tcdetect.inference.scanning import images_per_run, scan_dense, scan_windows
 from tcdetect.inference.session import Session
 from tcdetect.lattice import WINDOW, scale_olr
-from tcdetect.notices import collected_warnings
+from tcdetect.notices import collected_warnings, warn
 
+_FLAT_OLR = 1e-3
 PATCH_COLUMNS = ["probability", "cyclone_probability", "detected", "grade"]
 
 
@@ -98,9 +99,9 @@ class Detector:
         notices.pass_on()
         return maps
 
-    def score(self, field: xr.DataArray, observer: Observer | None = None) -> xr.Dataset:
-        """`detect` for a part of a longer input, which gives maps even if no window can be scored."""
-        olr, observer = as_olr(field), observer or Observer()
+    def score(self, olr: xr.DataArray, observer: Observer | None = None) -> xr.Dataset:
+        """`detect` for some steps from `open_field`, unchanged. Gives maps even if no window is scored."""
+        observer = observer or Observer()
         with observer.timing("regrid"):
             check_scorable(olr, **self.manifest.limits.model_dump())
             layout, regrid = MapLayout.of(olr), regridder_for(olr)
@@ -121,11 +122,18 @@ class Detector:
         return build_maps(scores.data, layout, self.bundle)
 
     def classify(self, patches: Patches) -> pd.DataFrame:
-        """One row for each patch, in order. A patch with more than 10% missing has empty cells."""
+        """One row for each patch, in order. A patch that is flat or has large gaps has empty cells."""
         size = images_per_run((WINDOW, WINDOW), self.session.tile)
         batches = [self.score_patches(olr) for olr in patches.batches(size)]
         layers = interpret(np.concatenate(batches).T, self.manifest)
         table = pd.DataFrame({"patch": patches.names} | {name: layers[name] for name in PATCH_COLUMNS})
+        unscored = int(table["probability"].isna().sum())
+        if unscored == len(table):
+            raise InputError("No patch can be scored: each is flat, or has too many missing values.")
+        if unscored:
+            warn(
+                f"{unscored:,} of {len(table):,} patches were not scored: they are flat, or have large gaps."
+            )
         return table.astype({"detected": "Int8", "grade": "Int8"})
 
     def score_pixels(self, olr: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -135,6 +143,7 @@ class Detector:
     def score_patches(self, olr: np.ndarray) -> np.ndarray:
         """(patch, 64, 64) OLR to (patch, channel) scores."""
         filled, scorable = fill_windows(olr)
+        scorable &= np.ptp(filled, axis=(1, 2)) > _FLAT_OLR
         return np.where(scorable[:, None], self.session.run(scale_olr(filled))[..., 0, 0], np.float32("nan"))
 
     def scan(self, images: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -144,6 +153,8 @@ class Detector:
 
     def _score_stack(self, olr: np.ndarray, inside: np.ndarray) -> np.ndarray:
         filled, scorable = fill_stack(olr)
+        if filled is not olr and (filled_share(olr)[scorable & inside] > NOTABLE_SHARE).any():
+            warn("Thin or small gaps in the data were filled from the pixels around them, and then scored.")
         return self.scan(scale_olr(filled), scorable & inside)
 
     def _score_steps(

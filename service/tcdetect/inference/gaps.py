@@ -1,15 +1,25 @@
 """Missing pixels: which windows can still be scored, and what stands in for the gaps."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter, minimum_filter
 
 from tcdetect.lattice import MAX_MISSING_SHARE, STRIDE, WINDOW, windows_within
 
 _CLEAR_SKY_OLR = 280.0
 _FILL_REACHES = (1, 2, 4, 12)
+# A gap under this many pixels across hides no more than the coarsest grid that is accepted.
+_WIDE_PIXELS = 5
+_MOST_THIN_SHARE = 0.5
+# The pixels around a window's centre, where a storm's core would be.
+_CORE = 2 * STRIDE
+# Of a window. One lost line is more.
+NOTABLE_SHARE = 0.015
 
 
 def fill_gaps(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pixels without gaps, and a (row, column) mask of the windows with at most 10% missing.
+    """Return the pixels without gaps, and a (row, column) mask of the windows that can be scored.
+
+    Those have at most 10% in wide gaps, at most half missing in all, and no wide gap over half their core.
 
     A gap takes the mean of the nearest ring of known pixels. That leaves no sharp edge, and no warm hole
     that could pass for an eye.
@@ -17,7 +27,9 @@ def fill_gaps(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     missing = np.isnan(olr)
     if not missing.any():
         return olr, np.ones([windows_within(pixels) for pixels in olr.shape], dtype=bool)
-    scorable = _count_in_windows(missing) <= MAX_MISSING_SHARE * WINDOW**2
+    wide = maximum_filter(minimum_filter(missing, _WIDE_PIXELS), _WIDE_PIXELS)
+    scorable = _share_in_windows(missing) <= _MOST_THIN_SHARE
+    scorable &= (_share_in_windows(wide) <= MAX_MISSING_SHARE) & (_share_in_windows(wide, _CORE) <= 0.5)
     filled = np.where(missing, np.float32(_CLEAR_SKY_OLR), olr)
     if not scorable.any():
         return filled, scorable
@@ -51,13 +63,20 @@ def fill_windows(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return filled, scorable[:, 0, 0]
 
 
-def _count_in_windows(mask: np.ndarray) -> np.ndarray:
+def filled_share(olr: np.ndarray) -> np.ndarray:
+    """The missing share of each window of a stack of images."""
+    return np.stack([_share_in_windows(np.isnan(image)) for image in olr])
+
+
+def _share_in_windows(mask: np.ndarray, central_pixels: int = WINDOW) -> np.ndarray:
     rows, columns = (pixels // STRIDE for pixels in mask.shape)
     whole_blocks = mask[: rows * STRIDE, : columns * STRIDE]
     blocks = whole_blocks.reshape(rows, STRIDE, -1).sum(axis=1).reshape(rows, columns, STRIDE).sum(axis=2)
     side = WINDOW // STRIDE
     top, left = np.ogrid[: rows - side + 1, : columns - side + 1]
-    return _box_sum(_summed_area(blocks), top, top + side, left, left + side)
+    first, last = (side - central_pixels // STRIDE) // 2, (side + central_pixels // STRIDE) // 2
+    totals = _box_sum(_summed_area(blocks), top + first, top + last, left + first, left + last)
+    return totals / central_pixels**2
 
 
 def _pixels_of(windows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
