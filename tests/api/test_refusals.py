@@ -1,5 +1,6 @@
 """Bad requests get one problem that names the cause, and leave nothing behind."""
 
+import gzip
 import shutil
 import sys
 
@@ -120,6 +121,20 @@ def test_files_that_point_to_other_files(service, refusal, small_file, tmp_path,
     with h5py.File(shutil.copy(small_file, tmp_path / "pointing.nc"), "a") as file:
         point(file, str(small_file))
     assert "must hold all its own data" in refusal(service.detect(tmp_path / "pointing.nc"), 422, "bad-file")
+
+
+def test_a_compressed_upload_is_inflated_within_the_limit_and_screened(
+    service, refusal, small_file, tmp_path
+):
+    def post(content):
+        return service.client.post("/v1/detect", content=gzip.compress(content))
+
+    assert post(small_file.read_bytes()).status_code == 200
+    assert "more than 12 MB" in refusal(post(bytes(13 * 10**6)), 413, "too-large")
+    with h5py.File(pointing := shutil.copy(small_file, tmp_path / "pointing.nc"), "a") as file:
+        link(file, str(small_file))
+    assert "must hold all its own data" in refusal(post(pointing.read_bytes()), 422, "bad-file")
+    assert "compressed twice" in refusal(post(gzip.compress(pointing.read_bytes())), 422, "bad-file")
 
 
 def test_a_path_as_the_body_is_not_opened(service, refusal, small_file):

@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import os
 import pickle
 
@@ -6,12 +8,13 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 
 from fields.scenes import scene
 from tcdetect import InputError, InputWarning, open_field
 from tcdetect.errors import TooLargeError
 from tcdetect.fields import as_olr
-from tcdetect.fields.formats import netcdf_store
+from tcdetect.fields.formats import netcdf_store, reporting_damage
 from tcdetect.files import netcdf_name
 
 OLR = scene()
@@ -73,6 +76,31 @@ def test_any_path_is_written_and_read(tmp_path, name, file_format):
         copies = pickle.dumps([olr, opened.rlut])
     for copy in pickle.loads(copies):
         np.testing.assert_array_equal(copy, OLR)
+
+
+def test_sound_files_are_not_called_damaged(save, tmp_path):
+    with (path := save(OLR)).open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        with pytest.raises(InputError, match="open for writing"):
+            open_field(path)
+    zarr.create_group(tmp_path / "store").create_array("olr", data=OLR.values)
+    with pytest.raises(InputError, match="no dimension names"):
+        open_field(tmp_path / "store")
+    with pytest.raises(InputError, match=r"read: Too many open files\.$"), reporting_damage("olr.nc"):
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+
+
+def test_our_own_errors_are_not_blamed_on_the_file(save, monkeypatch):
+    monkeypatch.setattr("tcdetect.fields.reading.plan_steps", None)
+    with pytest.raises(TypeError):
+        open_field(save(OLR))
+
+
+def test_a_damaged_coordinate_is_refused(save):
+    path = save(OLR, encoding={"lat": {"fletcher32": True}})
+    path.write_bytes(path.read_bytes().replace(OLR.lat.values.tobytes()[:80], bytes(80)))
+    with pytest.raises(InputError, match="damaged"):
+        open_field(path)
 
 
 def test_wrong_paths(tmp_path):

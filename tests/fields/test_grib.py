@@ -1,3 +1,4 @@
+import bz2
 import pickle
 
 import eccodes
@@ -7,7 +8,10 @@ import xarray as xr
 
 from fields.scenes import hours_after_start, on_lattice, scene, smooth_olr
 from tcdetect import InputError, open_field
+from tcdetect.errors import InputWarning
 from tcdetect.fields import as_olr
+from tcdetect.fields.formats import open_sources
+from tcdetect.notices import collected_warnings
 
 OLR = scene(steps=4)
 HEADER = {"dataDate": 20200901, "dataTime": 0, "bitsPerValue": 24}
@@ -135,6 +139,105 @@ def test_a_reduced_gaussian_grid(grib):
     np.testing.assert_allclose(pixels, smooth_olr(region.pixel_lat[:, None], region.pixel_lon), atol=1)
 
 
-def test_a_truncated_file_is_refused(grib):
+def six_hour_means(edition=2):
+    keys = {"paramId": 179} if edition == 1 else GFS
+    scale = -21600 if edition == 1 else 1
+    keys = keys | ({"stepType": "accum"} if edition == 1 else {})
+    return [
+        message(scale * plane, keys | {"stepRange": f"{6 * n}-{6 * n + 6}"}, f"regular_ll_sfc_grib{edition}")
+        for n, plane in enumerate(OLR)
+    ]
+
+
+DAMAGE = {
+    "cut": lambda sound: sound[:-100],
+    "cut in its header": lambda sound: sound[:6],
+    "zeroed": lambda sound: bytes(len(sound)),
+    "start zeroed": lambda sound: bytes(1000) + sound[1000:],
+    "sections zeroed": lambda sound: sound[:40] + bytes(1000) + sound[1040:],
+    "end zeroed": lambda sound: sound[:-1000] + bytes(1000),
+    "an error page": lambda sound: b"<html>404</html>",
+}
+
+
+@pytest.mark.parametrize("edition", [1, 2])
+@pytest.mark.parametrize("lost", [0, 1, 3])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_message_is_named_and_costs_only_itself(grib, damage, lost, edition):
+    messages = six_hour_means(edition)
+    messages[lost] = DAMAGE[damage](messages[lost])
+    with pytest.warns(InputWarning, match=f"download is damaged.*bytes {lost * len(messages[2]):,} to"):
+        olr = open_field(grib(messages))
+    np.testing.assert_allclose(olr, OLR.drop_isel(time=lost), atol=1e-3)
+    assert hours_after_start(olr) == [3 + 6 * n for n in range(4) if n != lost]
+
+
+def test_random_damage_is_named_or_stays_in_the_messages_that_it_touched(grib):
+    random, messages = np.random.default_rng(0), six_hour_means()
+    whole, size = b"".join(messages), len(messages[0])
+    for _ in range(40):
+        start, count = random.integers(len(whole)), random.integers(1, size)
+        with collected_warnings() as notices:
+            olr = open_field(grib([whole[:start], whole[start + count :]]))
+        touched = {start // size, min(start + count - 1, len(whole) - 1) // size}
+        assert notices.sentences()
+        np.testing.assert_allclose(olr, OLR.drop_isel(time=list(touched)), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda sound: sound + bytes(-len(sound) % 120),
+        lambda sound: b"\x01\r\r\n123 \r\r\nYXUA01 KWBC 010000\r\r\n" + sound + b"\r\r\n\x03",
+        lambda sound: len(sound).to_bytes(4, "little") + sound + len(sound).to_bytes(4, "little"),
+    ],
+    ids=["padding", "bulletins", "Fortran records"],
+)
+def test_what_makers_put_between_messages_is_no_damage(grib, wrap):
+    with collected_warnings() as notices:
+        np.testing.assert_allclose(open_field(grib(map(wrap, six_hour_means()))), OLR, atol=1e-3)
+    assert not notices.sentences()
+
+
+def test_several_fields_in_one_message(grib):
+    handles = [eccodes.codes_new_from_message(encoded) for encoded in six_hour_means()]
+    several = eccodes.codes_grib_multi_new()
+    for handle in handles:
+        eccodes.codes_grib_multi_append(handle, 4, several)
+    with (path := grib([])).open("wb") as file:
+        eccodes.codes_grib_multi_write(several, file)
+    eccodes.codes_grib_multi_support_off()
+    assert path.read_bytes().count(b"GRIB") == 1
+    np.testing.assert_allclose(open_field(path), OLR, atol=1e-3)
+
+
+def test_a_file_without_a_whole_message_is_refused(grib):
     with pytest.raises(InputError, match="truncated"):
-        open_field(grib([b"".join(gfs_messages())[:-100]]))
+        open_field(grib([six_hour_means()[0][:-100]]))
+
+
+def test_a_lost_running_total_costs_the_two_steps_that_need_it(grib):
+    totals = -OLR.astype(float).cumsum("time") * 21600
+    path = grib(message(totals[n], {"paramId": 179, "stepRange": f"0-{6 * n + 6}"}) for n in (0, 2, 3))
+    with pytest.warns(InputWarning, match="2020-09-01T18.*lacks the running value"):
+        olr = open_field(path)
+    np.testing.assert_allclose(olr, OLR[[0, 3]], atol=1e-2)
+    assert (hours_after_start(olr), olr.averaging_hours) == ([3, 21], 6)
+
+
+def test_a_message_whose_values_cannot_be_decoded_fails_alone(grib):
+    messages = six_hour_means()
+    bits = eccodes.codes_get(eccodes.codes_new_from_message(messages[0]), "offsetSection5") + 19
+    messages[0] = messages[0][:bits] + bytes([31]) + messages[0][bits + 1 :]
+    (source,), close = open_sources(grib(messages))
+    with pytest.raises(InputError, match="message at byte 0 of download cannot be read"):
+        source.field[0].load()
+    np.testing.assert_allclose(source.field[1:], OLR[1:], atol=1e-3)
+    np.testing.assert_array_equal(source.variables["latitude"][:, 0], OLR.lat)
+    close()
+
+
+def test_compressed_grib(grib):
+    with open_field(grib([bz2.compress(encoded) for encoded in six_hour_means()])) as olr:
+        copy = pickle.dumps(olr)
+    np.testing.assert_allclose(pickle.loads(copy), OLR, atol=1e-3)

@@ -20,7 +20,6 @@ from tcdetect.batch.inputs import signature
 from tcdetect.batch.record import ReadOptions, Survey
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.fields import check_scorable, open_field, regridder_for
-from tcdetect.fields.formats import reporting_damage
 from tcdetect.files import atomic_path
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import Limits
@@ -65,7 +64,7 @@ class Part:
 
 
 def survey(source: Source, limits: Limits) -> Survey:
-    with _opened(source) as olr, reporting_damage(source.path.name):
+    with _opened(source) as olr:
         check_scorable(olr, **limits.model_dump())
         regrid = regridder_for(olr)
         pixels = prod(regrid.region.pixel_shape)

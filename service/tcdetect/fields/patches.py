@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -17,6 +17,7 @@ from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields import emission
 from tcdetect.fields.choosing import choose
 from tcdetect.fields.formats import open_sources, reporting_damage
+from tcdetect.fields.formats.compression import COMPRESSED_SUFFIXES, inflated
 from tcdetect.fields.packing import Packing, unpacked
 from tcdetect.fields.source import Source, text_of
 from tcdetect.fields.units import Quantity, Unit
@@ -29,7 +30,7 @@ MAX_PATCH_PIXELS = 1024
 _FIELD_DIMS = {"lat", "lon", "latitude", "longitude"}
 _KNOTS = ("", "kt", "kts", "kn", "knot", "knots")
 _FOLDER_LABELS = {"tc": 1, "nontc": 0}
-_TIFF_SUFFIXES = (".tif", ".tiff")
+_TIFF_SUFFIXES = tuple(tiff + more for tiff in (".tif", ".tiff") for more in ("", *COMPRESSED_SUFFIXES))
 
 
 class Patches(ABC):
@@ -66,14 +67,12 @@ def open_patches(
     path = Path(path)
     if path.is_dir():
         yield next(open_tiff_parts(path, None))
-    elif path.suffix.lower() in _TIFF_SUFFIXES:
+    elif path.name.lower().endswith(_TIFF_SUFFIXES):
         yield _TiffPatches([path.name], path.parent)
     else:
         sources, close = open_sources(path)
         try:
-            with reporting_damage(path.name):
-                patches = _NetcdfPatches(sources, path.name, variable, units, max_patches)
-            yield patches
+            yield _NetcdfPatches(sources, path.name, variable, units, max_patches)
         finally:
             close()
 
@@ -113,8 +112,7 @@ class _NetcdfPatches(Patches):
 
     def read(self, part: slice) -> np.ndarray:
         stored = self._field.isel({self._stack: part}, missing_dims="ignore")
-        with reporting_damage(self._name):
-            values = stored.compute().set_dims((self._stack, *self._plane)).to_numpy()
+        values = stored.compute().set_dims((self._stack, *self._plane)).to_numpy()
         return _checked(self._packing.unpack(values, np.float32), self._unit, self._name)
 
 
@@ -198,8 +196,9 @@ class _TiffPatches(Patches):
 
 
 def _read_tiff(path: Path) -> np.ndarray:
+    content = inflated(path) if path.suffix.lower() in COMPRESSED_SUFFIXES else nullcontext(path)
     try:
-        with Image.open(path, formats=["TIFF"]) as image:
+        with content as plain, Image.open(plain, formats=["TIFF"]) as image:
             if image.mode != "F":
                 raise InputError(f"{path} has {image.mode} pixels; expected float32 (300 − OLR) / 200.")
             olr = OLR_OFFSET - OLR_SCALE * np.asarray(image)

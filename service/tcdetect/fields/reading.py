@@ -21,7 +21,7 @@ from tcdetect.fields.converting import (
     lazy_olr,
 )
 from tcdetect.fields.coordinates import find_placement
-from tcdetect.fields.formats import open_sources, reporting_damage
+from tcdetect.fields.formats import open_sources
 from tcdetect.fields.grids.base import REACH_DEGREES
 from tcdetect.fields.source import Source, sources_among
 from tcdetect.fields.timing import ONLY_SELECTED, Steps, find_periods, find_records, plan_steps, time_dims
@@ -59,7 +59,7 @@ def open_field(
     """
     path = Path(path).expanduser()
     sources, close = open_sources(path)
-    with ExitStack() as on_failure, reporting_damage(path.name):
+    with ExitStack() as on_failure:
         on_failure.callback(close)
         olr = _build(choose(sources, variable, units), accumulation, max_cells, max_steps)
         on_failure.pop_all()

@@ -19,7 +19,7 @@ from tcdetect.api.settings import MEGABYTE, Limits
 from tcdetect.api.worker.classifying import classify
 from tcdetect.api.worker.detecting import detect
 from tcdetect.api.worker.remote import remote_detector
-from tcdetect.api.worker.screening import screen_hdf5
+from tcdetect.api.worker.screening import inflate_upload, screen_hdf5
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.inference.detector import Detector
 
@@ -42,6 +42,7 @@ def take_jobs(pipe: Connection, limits: Limits) -> None:
 
 def _outcome(job: Job, detector: Detector, limits: Limits) -> Answer | RequestError | Bug:
     try:
+        inflate_upload(job.upload.path, limits)
         screen_hdf5(job.upload.path, limits)
         if isinstance(job.query, DetectQuery):
             return detect(job.upload, job.query, detector, limits)

@@ -9,9 +9,16 @@ from h5py import h5d, h5l, h5o
 from tcdetect.api.settings import MEGABYTE, Limits
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields.formats import reporting_damage
+from tcdetect.fields.formats.compression import inflated
 
 # A chunk is inflated whole, and copied as it is unshuffled and cached.
 _COPIES_OF_A_CHUNK = 4
+
+
+def inflate_upload(path: Path, limits: Limits) -> None:
+    """Replace a compressed upload by its content, so that what is screened is what will be read."""
+    with inflated(path, limits.max_upload_mb * MEGABYTE, within=path.parent) as plain:
+        plain.replace(path)
 
 
 def screen_hdf5(path: Path, limits: Limits) -> None:

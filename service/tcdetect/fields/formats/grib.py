@@ -6,20 +6,29 @@ so only its messages are used. No index file is written.
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import xarray as xr
+from xarray.backends import CachingFileManager
 
 from tcdetect.errors import InputError
+from tcdetect.fields.formats.compression import inflated
+from tcdetect.fields.formats.damage import reporting_damage
+from tcdetect.fields.formats.grib_frames import Frame, find_frames, read_field, stray_bytes
 from tcdetect.fields.lazy import PlaneArray
 from tcdetect.fields.source import Source
+from tcdetect.notices import warn
+from tcdetect.wording import counted
 
 _ECCODES_LOCK = threading.Lock()
 _ECCODES_MISSING = 2**31 - 1
+_PLACES_SHOWN = 3
 _CELL_METHODS = {"avg": "mean", "accum": "sum", "max": "maximum", "min": "minimum"}
 _TIME_ATTRS = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian"}
 # Local tables of some centres leave these (discipline, category, number) unnamed in ecCodes.
@@ -40,27 +49,72 @@ class _Kind(NamedTuple):
 
 
 class _Message(NamedTuple):
-    offset: Any
+    parts: tuple[range, ...]
     reference: int
     start: int
     end: int
     member: int
+    in_ensemble: bool
 
 
 def open_grib(path: Path) -> tuple[list[Source], Callable[[], None]]:
-    """One source for each parameter, level and kind of step."""
-    import cfgrib
-
-    groups = defaultdict(list)
-    with _ECCODES_LOCK:
-        for offset, message in cfgrib.FileStream(str(path), errors="raise").items():
-            groups[_kind_of(message)].append(_place(offset, message))
+    """One source for each parameter, level and kind of step. What is no sound message is warned of."""
+    files = CachingFileManager(_open_file, path, mode="rb")
+    groups, sound = defaultdict(list), []
+    with reporting_damage(path.name), files.acquire_context() as file:
+        for frame in find_frames(file):
+            if described := _describe(file, frame):
+                sound.append(frame.span)
+                for kind, message in described:
+                    groups[kind].append(message)
+        if not sound:
+            raise InputError(
+                f"{path.name} holds no whole GRIB message; it is truncated or damaged. Copy or download it "
+                "again."
+            )
+        stray = stray_bytes(file, sound)
+    if stray:
+        _warn_of_stray_bytes(path.name, stray, len(sound))
     names = _distinct_names(list(groups))
-    return [_source(path, name, *group) for name, group in zip(names, groups.items(), strict=True)], _nothing
+    sources = [
+        _source(_Reader(files, path.name, tuple(message.parts for message in messages)), name, kind, messages)
+        for name, (kind, messages) in zip(names, groups.items(), strict=True)
+    ]
+    return sources, files.close
 
 
-def _nothing() -> None:
-    """The file is open only while a message is read."""
+def _open_file(path: Path, mode: Any) -> Any:
+    with inflated(path) as plain:
+        return plain.open(mode)
+
+
+def _decoder(encoded: bytes) -> Any:
+    import cfgrib
+    import eccodes
+
+    return cfgrib.Message(eccodes.codes_new_from_message(encoded), errors="raise")
+
+
+def _describe(file: BinaryIO, frame: Frame) -> list[tuple[_Kind, _Message]]:
+    """Each field of a message, or none if its headers make no sense."""
+    from eccodes import GribInternalError
+
+    with _ECCODES_LOCK:
+        try:
+            decoders = ((parts, _decoder(read_field(file, parts))) for parts in frame.fields)
+            return [(_kind_of(message), _place(parts, message)) for parts, message in decoders]
+        except (GribInternalError, KeyError, ValueError, OverflowError):
+            return []
+
+
+def _warn_of_stray_bytes(name: str, stray: list[range], sound: int) -> None:
+    places = ", ".join(f"{gap.start:,} to {gap.stop:,}" for gap in stray[:_PLACES_SHOWN])
+    others = len(stray) - _PLACES_SHOWN
+    warn(
+        f"{name} is damaged or truncated: bytes {places}{f' and {others:,} more places' * (others > 0)} are "
+        f"no readable GRIB messages, so any steps there are left out. Its {counted(sound, 'sound message')} "
+        "can be read. Copy or download it again."
+    )
 
 
 def _kind_of(message: Any) -> _Kind:
@@ -82,7 +136,7 @@ def _kind_of(message: Any) -> _Kind:
     return _Kind(name, level, step_type, message["name"], units, wavenumber, message["md5GridSection"], shape)
 
 
-def _place(offset: Any, message: Any) -> _Message:
+def _place(parts: tuple[range, ...], message: Any) -> _Message:
     from cfgrib.cfmessage import from_grib_date_time
 
     reference = from_grib_date_time(message)
@@ -90,7 +144,10 @@ def _place(offset: Any, message: Any) -> _Message:
     if "endStep" in message:
         message["stepUnits"] = "s"
         start, end = message["startStep:int"], message["endStep:int"]
-    return _Message(offset, reference, reference + start, reference + end, message.get("number", 0))
+    # ECMWF numbers its deterministic fields 0, and gives them an ensemble of none.
+    number = message.get("number")
+    in_ensemble = number is not None and ("typeOfEnsembleForecast" in message or message.get("totalNumber"))
+    return _Message(parts, reference, reference + start, reference + end, number or 0, bool(in_ensemble))
 
 
 def _distinct_names(kinds: list[_Kind]) -> list[str]:
@@ -108,19 +165,21 @@ def _distinct_names(kinds: list[_Kind]) -> list[str]:
     return names
 
 
-def _source(path: Path, name: str, kind: _Kind, messages: list[_Message]) -> Source:
-    offsets, *columns = zip(*messages, strict=True)
-    reference, start, end, member = map(np.array, columns)
+def _source(reader: "_Reader", name: str, kind: _Kind, messages: list[_Message]) -> Source:
+    _, *columns = zip(*messages, strict=True)
+    reference, start, end, member, in_ensemble = map(np.array, columns)
     dims = ("y", "x") if len(kind.shape) == 2 else ("cell",)
 
-    def planes(key: str, leading: tuple[int, ...], dtype: type) -> Any:
-        return PlaneArray(_Reader(path, offsets, key, kind.shape), leading, kind.shape, dtype).lazily()
+    def coordinate(key: str) -> xr.Variable:
+        read = partial(reader.coordinates, kind.shape, key)
+        return xr.Variable(dims, PlaneArray(read, (), kind.shape, np.float64).lazily())
 
     attrs: dict[str, Any] = {
         "long_name": kind.long_name,
         "units": kind.units,
         "GRIB_typeOfLevel": kind.level,
         "GRIB_stepType": kind.step_type,
+        "GRIB_dataType": "pf" if in_ensemble.any() else "fc",
     }
     if kind.wavenumber:
         attrs["wavelength"] = 1e6 / kind.wavenumber
@@ -133,35 +192,43 @@ def _source(path: Path, name: str, kind: _Kind, messages: list[_Message]) -> Sou
         "period": xr.Variable(("message", "ends"), np.stack([start, end], axis=1)),
         "step": xr.Variable("message", end - reference, {"units": "seconds"}),
         "number": xr.Variable("message", member),
-        "latitude": xr.Variable(dims, planes("latitudes", (), np.float64)),
-        "longitude": xr.Variable(dims, planes("longitudes", (), np.float64)),
+        "latitude": coordinate("latitudes"),
+        "longitude": coordinate("longitudes"),
     }
-    field = xr.Variable(("message", *dims), planes("values", (len(messages),), np.float32), attrs)
+    values = PlaneArray(partial(reader.values, kind.shape), (len(messages),), kind.shape, np.float32)
+    field = xr.Variable(("message", *dims), values.lazily(), attrs)
     return Source(name, field, variables, {})
 
 
 @dataclass(frozen=True)
 class _Reader:
-    path: Path
-    offsets: tuple[Any, ...]
-    key: str
-    shape: tuple[int, ...]
+    files: CachingFileManager
+    name: str
+    fields: tuple[tuple[range, ...], ...]
 
-    def __call__(self, index: int = 0) -> np.ndarray:
-        import cfgrib
+    def values(self, shape: tuple[int, ...], index: int) -> np.ndarray:
         from cfgrib.dataset import get_values_in_order
 
-        with _ECCODES_LOCK:
-            message = cfgrib.FileStream(str(self.path), errors="raise")[self.offsets[index]]
-            if self.key != "values":
-                return self._coordinates(message)
-            values = np.reshape(get_values_in_order(message, self.shape), self.shape)
+        with self._message(index) as message:
+            values = np.reshape(get_values_in_order(message, shape), shape)
             return np.where(values == message["missingValue"], np.nan, values)
 
-    def _coordinates(self, message: Any) -> np.ndarray:
-        if (coordinates := message.get(self.key)) is None:
-            raise InputError(
-                f"{self.path.name} has the grid type {message['gridType']} and no latitudes and longitudes. "
-                "Add them from the model's grid file: cdo -f nc4 setgrid,GRID.nc IN OUT.nc"
-            )
-        return np.reshape(coordinates, self.shape)
+    def coordinates(self, shape: tuple[int, ...], key: str) -> np.ndarray:
+        """ecCodes decodes a message's values to place them, so a damaged one is passed over."""
+        for index in range(len(self.fields)):
+            tolerated = [InputError] * (index < len(self.fields) - 1)
+            with suppress(*tolerated), self._message(index) as message:
+                if (coordinates := message.get(key)) is not None:
+                    return np.reshape(coordinates, shape)
+                grid_type = message["gridType"]
+                break
+        raise InputError(
+            f"{self.name} has the grid type {grid_type} and no latitudes and longitudes. "
+            "Add them from the model's grid file: cdo -f nc4 setgrid,GRID.nc IN OUT.nc"
+        )
+
+    @contextmanager
+    def _message(self, index: int) -> Iterator[Any]:
+        parts = self.fields[index]
+        with _ECCODES_LOCK, reporting_damage(f"The message at byte {parts[0].start:,} of {self.name}"):
+            yield _decoder(read_field(self.files.acquire(), parts))

@@ -1,5 +1,6 @@
 """NetCDF 3 and 4."""
 
+import fcntl
 from collections.abc import Callable
 from math import ceil, prod
 from pathlib import Path
@@ -9,6 +10,9 @@ import numpy as np
 from xarray.backends import CachingFileManager, NetCDF4DataStore
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
+from tcdetect.errors import InputError
+from tcdetect.fields.formats.compression import inflated
+from tcdetect.fields.formats.damage import guarded, reporting_damage
 from tcdetect.fields.formats.netcdf3 import check_complete
 from tcdetect.fields.source import Source, sources_among
 from tcdetect.files import netcdf_name
@@ -18,13 +22,15 @@ MAX_CHUNK_CACHE_BYTES = 2**30
 
 def open_netcdf(path: Path) -> tuple[list[Source], Callable[[], None]]:
     """The file's variables. `xr.open_dataset` would load some of them before their sizes are checked."""
-    check_complete(path)
-    store = netcdf_store(path)
-    return sources_among(*store.load()), store.close
+    with reporting_damage(path.name):
+        store = netcdf_store(path)
+        variables, attrs = store.load()
+    variables = {name: guarded(variable, path.name) for name, variable in variables.items()}
+    return sources_among(variables, attrs), store.close
 
 
 def netcdf_store(path: Path) -> NetCDF4DataStore:
-    """What `xr.open_dataset` takes in place of a path, whatever characters the path has."""
+    """What `xr.open_dataset` takes in place of a path, compressed or not, whatever its name."""
     manager = CachingFileManager(_open_for_stepping, str(path.absolute()), mode="r", lock=NETCDF4_PYTHON_LOCK)
     return NetCDF4DataStore(manager, mode="r")
 
@@ -33,8 +39,13 @@ def _open_for_stepping(path: str, mode: Any) -> Any:
     """Open with room to cache the chunks of one step, so that a chunk of many steps is inflated once."""
     import netCDF4
 
-    with netcdf_name(Path(path)) as name:
-        dataset = netCDF4.Dataset(name, mode)
+    with inflated(Path(path)) as plain, netcdf_name(plain) as name:
+        check_complete(plain)
+        try:
+            dataset = netCDF4.Dataset(name, mode)
+        except OSError:
+            _check_unlocked(plain)
+            raise
     for variable in dataset.variables.values():
         chunk = variable.chunking()
         if not isinstance(chunk, list) or variable.ndim < 2 or not isinstance(variable.dtype, np.dtype):
@@ -46,3 +57,14 @@ def _open_for_stepping(path: str, mode: Any) -> Any:
         elif needed <= MAX_CHUNK_CACHE_BYTES:
             variable.set_var_chunk_cache(size=needed + 2**20, nelems=min(100 * count, 100_000) + 1)
     return dataset
+
+
+def _check_unlocked(path: Path) -> None:
+    """HDF5 locks a file while it is written, and NetCDF reports that just as it reports damage."""
+    with path.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise InputError(
+                f"{path.name} is open for writing in another program. Close it there, or wait for it to end."
+            ) from error

@@ -9,9 +9,10 @@ from tcdetect.fields.timing.ambiguity import are_long_and_regular
 from tcdetect.fields.timing.clock import HOUR
 from tcdetect.fields.timing.periods import Periods
 from tcdetect.fields.timing.records import Records
+from tcdetect.notices import warn
 
 NONE = -1
-_LONGEST_FIRST_PERIOD = 6 * HOUR
+_LONGEST_SHARP_MEAN = 6 * HOUR
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,18 @@ def plan_steps(name: str, records: Records, periods: Periods, are_sums: bool) ->
     earlier = _earlier_in_run(records.member, start, end)
     begin = np.where(earlier == NONE, start, end[earlier])
     length = end - begin
-    kept = np.flatnonzero(_usable(earlier, length, are_sums))
+    bridging = _bridge_lost_steps(earlier, length)
+    kept = np.flatnonzero(_usable(earlier, length, bridging, are_sums))
     if not kept.size:
         raise InputError(
             f"{name} holds only a forecast's start, at which nothing has accumulated. Use a later step."
         )
+    if records.clock:
+        for date in records.clock.dates(end[bridging]):
+            warn(
+                f"{name} lacks the running value before this one, so the hours between are left out.",
+                at=str(date)[:19],
+            )
     earlier = np.where(begin > start, earlier, NONE)
 
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -88,9 +96,15 @@ def _earlier_in_run(member: np.ndarray, start: np.ndarray, end: np.ndarray) -> n
     return earlier
 
 
-def _usable(earlier: np.ndarray, length: np.ndarray, are_sums: bool) -> np.ndarray:
+def _bridge_lost_steps(earlier: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """Differences across a gap are true, but one long mean among short ones would get them all refused."""
+    is_long = length > _LONGEST_SHARP_MEAN
+    return is_long & (earlier != NONE) & ((length > 0) & ~is_long).any()
+
+
+def _usable(earlier: np.ndarray, length: np.ndarray, bridging: np.ndarray, are_sums: bool) -> np.ndarray:
     """A run's first plane is only a baseline if it covers no time, or all of a long forecast so far."""
     differenced = earlier != NONE
     is_baseline = np.isin(np.arange(earlier.size), earlier) & ~differenced
-    too_long = length > length[differenced].max(initial=_LONGEST_FIRST_PERIOD)
-    return ~(is_baseline & too_long) & ((length > 0) | ~(is_baseline | are_sums))
+    too_long = length > length[differenced & ~bridging].max(initial=_LONGEST_SHARP_MEAN)
+    return ~bridging & ~(is_baseline & too_long) & ((length > 0) | ~(is_baseline | are_sums))
