@@ -170,6 +170,10 @@ tests:
         values: 0+30x20
       - series: 'tcdetect_input_missing_ratio_count{job="bad"}'
         values: 0+100x20
+      - series: 'tcdetect_scored_fraction_sum{job="banded"}'
+        values: 0+60x20
+      - series: 'tcdetect_scored_fraction_count{job="banded"}'
+        values: 0+100x20
       - series: 'tcdetect_input_missing_ratio_sum{job="good"}'
         values: 0+2x20
       - series: 'tcdetect_input_missing_ratio_count{job="good"}'
@@ -180,7 +184,10 @@ tests:
         exp_alerts:
           - exp_labels: {job: bad, severity: warning}
             exp_annotations:
-              summary: Over 10% of the input is missing, so storms may go unscored.
+              summary: Much of the input is missing or unscored, so storms may go unseen.
+          - exp_labels: {job: banded, severity: warning}
+            exp_annotations:
+              summary: Much of the input is missing or unscored, so storms may go unseen.
 
   - name: the CPU only where a GPU was meant
     interval: 1m

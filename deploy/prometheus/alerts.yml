@@ -68,10 +68,12 @@ groups:
         expr: |
           sum by (job) (rate(tcdetect_input_missing_ratio_sum[6h]))
           / sum by (job) (rate(tcdetect_input_missing_ratio_count[6h])) > 0.1
+          or sum by (job) (rate(tcdetect_scored_fraction_sum[6h]))
+          / sum by (job) (rate(tcdetect_scored_fraction_count[6h])) < 0.8
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: Over 10% of the input is missing, so storms may go unscored.
+          summary: Much of the input is missing or unscored, so storms may go unseen.
 
       - alert: TcdetectOnCpu
         expr: tcdetect_model_info{provider="CPUExecutionProvider"} and on (job, instance) tcdetect_gpu_expected == 1

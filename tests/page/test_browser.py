@@ -35,9 +35,9 @@ def drawn(page):
     return page
 
 
-def small_field(lat=15, lon=140):
+def small_field(lat=15, lon=140, storms=True):
     box = (lat - 7, lat + 7, lon - 8, lon + 8)
-    return synthetic_field([DrawnStorm(lat, lon)], south_north_west_east=box, steps=2)
+    return synthetic_field([DrawnStorm(lat, lon)] * storms, south_north_west_east=box, steps=2)
 
 
 def as_file(field):
@@ -182,7 +182,9 @@ def test_downloads_hold_the_answer(open_result, answer):
 
 def test_members_are_chosen_and_names_from_a_file_stay_text(open_page):
     stormy = small_field().isel(time=[0])
-    field = xr.concat([stormy, xr.full_like(stormy, 280)], pd.Index(["=1+1,x", MARKUP], name="member"))
+    field = xr.concat(
+        [stormy, small_field(storms=False).isel(time=[0])], pd.Index(["=1+1,x", MARKUP], name="member")
+    )
     page = open_page()
     upload(page, as_file(field), f"{MARKUP}.nc")
     expect(page.locator("#summary")).to_contain_text("1 cyclone")
@@ -209,6 +211,37 @@ def test_a_refused_file_says_why_and_options_put_it_right(open_page):
     page.keyboard.press("Enter")
     expect(page.locator("#summary")).to_have_text("1 cyclone")
     expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_options_do_not_outlive_their_file_and_an_override_is_shown(open_page):
+    page = open_page()
+    field = small_field().isel(time=[0])
+    in_kelvin = as_file((field * 0.4 + 185).rename("Tb").drop_attrs(deep=False).assign_attrs(units="K"))
+    page.get_by_role("button", name="Options").click()
+    page.get_by_label("Units").fill("W m-2")
+    upload(page, in_kelvin, "first.nc")
+    expect(page.locator("#source")).to_contain_text("Tb in W m-2")
+    expect(page.get_by_label("Warnings")).to_contain_text("W m-2")
+
+    upload(page, in_kelvin, "second.nc")
+    expect(page.locator("#source")).to_contain_text("second.nc · Tb in K")
+    expect(page.get_by_label("Warnings")).to_be_hidden()
+
+    page.get_by_label("Units").fill("W m-2")
+    page.get_by_role("button", name="Options").click()
+    upload(page, in_kelvin, "third.nc")
+    expect(page.locator("#source")).to_contain_text("third.nc · Tb in K")
+
+
+def test_a_time_that_was_not_scored_is_not_shown_as_calm(open_page):
+    field = small_field()
+    field[1] = 0
+    page = open_page()
+    upload(page, as_file(field))
+    expect(page.get_by_label("Warnings")).to_contain_text("only zeros")
+    page.get_by_label("Later time").click()
+    expect(page.locator("#summary")).to_have_text("2000-09-01 06:00 UTC · not scored")
+    expect(page.locator("#no-cyclones")).to_contain_text("Not known")
 
 
 def test_passing_faults_are_readable_and_can_be_retried(open_page, answer):

@@ -1,9 +1,10 @@
 """What passes between the service and a worker.
 
 The service sends a `Job`. The worker answers `STARTED`, sends each batch of images that it wants run
-through the model, and ends with an `Answer`, a `RequestError` or a `Bug`.
+through the model, and ends with an `Answer` or a `Bug`.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +13,11 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
+from tcdetect.api.causes import RequestError
 from tcdetect.api.schemas import ClassifyQuery, DetectQuery
 from tcdetect.inference.manifest import Manifest
+
+_LONGEST_MESSAGE = 2_000
 
 STARTED = "started"
 STAGES = ("upload", "queue", "decode", "regrid", "inference", "encode")
@@ -30,6 +34,15 @@ class Upload(NamedTuple):
     path: Path
     name: str  # what the client calls it: shown, and never opened
 
+    def reworded(self, message: str) -> str:
+        """With the client's name for the file, and options as a URL has them."""
+        stored = rf"(?:{re.escape(str(self.path.parent))}/)?{self.path.stem}\.(?:bin|tif)"
+        message = re.sub(r"--(variable|units|accumulation)\b(?: (?=[\d']|since-))?", r"?\1=", message)
+        # A damaged file's names can hold code points that UTF-8 has not.
+        return (
+            re.sub(stored, lambda _: self.name, message)[:_LONGEST_MESSAGE].encode(errors="replace").decode()
+        )
+
 
 class Job(NamedTuple):
     upload: Upload
@@ -41,6 +54,7 @@ class Job(NamedTuple):
 class StepSummary(NamedTuple):
     """Of one step's OLR on the lattice. The mean and spread are NaN if all of it is missing."""
 
+    scored_fraction: float
     missing_share: float
     mean: float
     std: float
@@ -48,13 +62,15 @@ class StepSummary(NamedTuple):
 
 @dataclass
 class Report:
-    """What a request did, for metrics and logs."""
+    """What a request did, for metrics, logs and the answer's headers."""
 
     seconds: dict[str, float] = field(default_factory=dict)
     windows: int = 0
     detections: Counter[tuple[str, str]] = field(default_factory=Counter)  # by stage and basin
     steps: list[StepSummary] = field(default_factory=list)
     newest_time: float = 0
+    warnings: list[str] = field(default_factory=list)
+    reading: dict[str, str] = field(default_factory=dict)  # the variable and units that were used
 
     def add(self, stage: str, seconds: float) -> None:
         self.seconds[stage] = self.seconds.get(stage, 0) + seconds
@@ -67,7 +83,9 @@ class Report:
 
 
 class Answer(NamedTuple):
-    body: bytes
+    """A refusal has a report too, so that monitoring sees a feed of empty fields."""
+
+    body: bytes | RequestError
     report: Report
 
 

@@ -13,6 +13,7 @@ from tcdetect.storms.basins import BASINS
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300)
 _RATIOS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 4)
 _SHARES = (0, 0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1)
+_FRACTIONS = (0, 0.25, 0.5, 0.75, 0.9, 0.99, 1)
 _MODEL_LABELS = ("model", "fingerprint", "provider", "device")
 
 
@@ -45,6 +46,8 @@ class Metrics:
         self._detections = counter("detections_total", "Detections returned.", "stage", "basin")
         self._newest = gauge("newest_field_timestamp_seconds", "The latest past time in a scored field.")
         self._missing = histogram("input_missing_ratio", "The missing share of each step.", _SHARES)
+        self._scored = histogram("scored_fraction", "The share of each step's windows scored.", _FRACTIONS)
+        self._warned = counter("warned_requests_total", "Requests answered with a warning.")
         self._drift = histogram(
             "input_drift_ratio",
             "The distance of each step's mean OLR from training's, over training's standard deviation.",
@@ -73,16 +76,21 @@ class Metrics:
             detector.manifest.name, detector.bundle.fingerprint[:12], session.provider, session.device
         ).set(1)
 
-    def record(self, report: Report, training: OlrStatistics) -> None:
+    def record(self, report: Report) -> None:
         for stage, seconds in report.seconds.items():
             self._stages.labels(stage).observe(seconds)
         self._windows.inc(report.windows)
         for labels, count in report.detections.items():
             self._detections.labels(*labels).inc(count)
+        self._newest_time = max(self._newest_time, report.newest_time)
+        self._newest.set(self._newest_time)
+        self._warned.inc(bool(report.warnings))
+
+    def record_input(self, report: Report, training: OlrStatistics) -> None:
+        """Also for a field that was refused because none of it could be scored."""
         for step in report.steps:
+            self._scored.observe(step.scored_fraction)
             self._missing.observe(step.missing_share)
             if not isnan(step.mean):
                 self._drift.observe(abs(step.mean - training.mean) / training.std)
                 self._spread.observe(step.std / training.std)
-        self._newest_time = max(self._newest_time, report.newest_time)
-        self._newest.set(self._newest_time)

@@ -52,15 +52,18 @@ class Worker:
 
     async def run(self, job: Job, network: Network) -> Answer:
         """Cancelling this kills the process."""
+        is_sound = False
         try:
             pid = await asyncio.wrap_future(self._thread.submit(self._hand_over, job))
             log("started", worker=pid)
-            return await asyncio.wrap_future(self._thread.submit(self._converse, network))
-        except BaseException:
+            answer = await asyncio.wrap_future(self._thread.submit(self._converse, network))
+            is_sound = isinstance(answer.body, bytes)
+            return answer
+        finally:
             # A library that has met a damaged file is not trusted with the next one.
-            self._kill()
-            self._thread.submit(self._replace)
-            raise
+            if not is_sound:
+                self._kill()
+                self._thread.submit(self._replace)
 
     def close(self) -> None:
         self._kill()
@@ -84,8 +87,6 @@ class Worker:
         message = self._exchange(None)
         while isinstance(message, np.ndarray):
             message = self._exchange(network(message))
-        if isinstance(message, RequestError):
-            raise message
         if isinstance(message, Bug):
             raise RuntimeError(f"a worker failed:\n{message.traceback}")
         return message

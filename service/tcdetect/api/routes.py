@@ -1,12 +1,15 @@
 """The routes under /v1."""
 
+from statistics import fmean
+from string import punctuation
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 
 from tcdetect.api.auth import guard_for
 from tcdetect.api.causes import Cause
-from tcdetect.api.jobs import MEDIA_TYPES
+from tcdetect.api.jobs import MEDIA_TYPES, Report
 from tcdetect.api.problems import documented
 from tcdetect.api.schemas import Classification, ClassifyQuery, Detections, DetectQuery, ModelInfo
 from tcdetect.api.scoring import Scoring
@@ -44,6 +47,9 @@ _SCHEMAS = {
     "csv": {"type": "string"},
 }
 _DOWNLOAD_NAMES = {"netcdf": "maps.nc", "csv": "patches.csv"}
+# Proxies allow 4 kB for all headers.
+_LONGEST_HEADER = {"Warnings": 2_000, "Variable": 200, "Units": 50, "Scored-Fraction": 20}
+_PLAIN = " " + punctuation.replace("%", "")
 
 
 def _responses(*formats: str) -> dict[int | str, dict[str, Any]]:
@@ -51,12 +57,28 @@ def _responses(*formats: str) -> dict[int | str, dict[str, Any]]:
     return {200: {"description": "In the format asked for.", "content": content}, **_SCORING_FAILURES}
 
 
+def _account_headers(report: Report) -> dict[str, str]:
+    """For the formats that have no room for these. They quote the file, so they are percent-encoded."""
+    scored = [step.scored_fraction for step in report.steps]
+    texts = {
+        "Warnings": " ".join(report.warnings),
+        "Scored-Fraction": f"{fmean(scored):.6g}" if scored else "",
+        **{key.title(): text for key, text in report.reading.items()},
+    }
+    return {
+        f"X-Tcdetect-{name}": quote(text, _PLAIN)[: _LONGEST_HEADER[name]].strip()
+        for name, text in texts.items()
+        if text.strip()
+    }
+
+
 def v1_routes(scoring: Scoring, settings: Settings) -> APIRouter:
     failures = documented(Cause.INTERNAL, Cause.BAD_KEY if settings.api_key else Cause.OTHER_SITE)
     router = APIRouter(prefix="/v1", tags=["scoring"], dependencies=[guard_for(settings)], responses=failures)
 
     async def answer(request: Request, query: DetectQuery | ClassifyQuery) -> Response:
-        response = Response(await scoring.answer(request, query), media_type=MEDIA_TYPES[query.format])
+        body, report = await scoring.answer(request, query)
+        response = Response(body, headers=_account_headers(report), media_type=MEDIA_TYPES[query.format])
         if name := _DOWNLOAD_NAMES.get(query.format):
             response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
         return response

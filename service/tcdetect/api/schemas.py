@@ -9,6 +9,7 @@ from tcdetect.grades import GRADES
 from tcdetect.inference.manifest import Manifest, Probability, Thresholds
 
 _LONGEST_OPTION = 256
+_WARNINGS = "What was left out or overruled, in the sentences that the command line prints."
 
 
 class _Query(BaseModel):
@@ -59,6 +60,12 @@ class Detections(BaseModel):
     thresholds: Thresholds
     times: list[str | None] = Field(description="One for each time; null if the file gives none.")
     members: list[int | float | str] = Field(description="Empty unless the file is an ensemble.")
+    variable: str = Field(description="The one that was read.", examples=["Tb"])
+    units: str = Field(description="Those in which it was taken to be.", examples=["K"])
+    scored_fraction: list[Probability] = Field(
+        description="The share of the field's windows that were scored, for each time and each member in it."
+    )
+    warnings: list[str] = Field(description=_WARNINGS)
     counts: Counts
     detections: list[Detection]
     layers: list[dict[str, Any]] | None = Field(None, description="For each time, and each member in it.")
@@ -66,7 +73,7 @@ class Detections(BaseModel):
 
 
 class Patch(BaseModel):
-    """The scores are null if more than 10% of the patch is missing."""
+    """The scores are null if the patch is flat or has large gaps."""
 
     patch: str = Field(examples=["0"])
     probability: Probability | None
@@ -78,6 +85,7 @@ class Patch(BaseModel):
 class Classification(BaseModel):
     model: str = Field(examples=["ensemble"])
     thresholds: Thresholds
+    warnings: list[str] = Field(description=_WARNINGS)
     patches: list[Patch]
 
 

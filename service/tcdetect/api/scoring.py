@@ -8,7 +8,7 @@ from functools import partial
 from math import ceil
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 from dask.system import CPU_COUNT
 from fastapi import Request
@@ -26,6 +26,7 @@ from tcdetect.api.uploads import check_declared_size, receive_upload
 
 _DEFAULT_WORKERS = min(max(CPU_COUNT // 2, 2), 8)
 _SMOOTHING = 0.2
+_Result = TypeVar("_Result")
 
 
 class Scoring:
@@ -46,7 +47,7 @@ class Scoring:
             async with self.pool.running():
                 yield
 
-    async def answer(self, request: Request, query: DetectQuery | ClassifyQuery) -> bytes:
+    async def answer(self, request: Request, query: DetectQuery | ClassifyQuery) -> tuple[bytes, Report]:
         self._admit(request)
         self._accepted += 1
         log("accepted")
@@ -77,22 +78,29 @@ class Scoring:
             detail = f"All {self._places} places are taken. Try again in {wait} s."
             raise RequestError(Cause.QUEUE_FULL, detail, {"Retry-After": str(wait)})
 
-    async def _score(self, upload: Upload, query: DetectQuery | ClassifyQuery, own: Report) -> bytes:
+    async def _score(
+        self, upload: Upload, query: DetectQuery | ClassifyQuery, own: Report
+    ) -> tuple[bytes, Report]:
         queued = perf_counter()
         async with self.pool.borrow() as worker:
             started, detector = perf_counter(), self.model.detector
             own.add("queue", started - queued)
             job = Job(upload, query, detector.manifest, detector.session.tile)
             body, report = await worker.run(job, partial(self.model.run, detector, own))
+        self._metrics.record_input(report, detector.manifest.training_olr)
+        if isinstance(body, RequestError):
+            raise body
         self._typical_seconds += _SMOOTHING * (perf_counter() - started - self._typical_seconds)
         report.seconds |= own.seconds
-        self._metrics.record(report, detector.manifest.training_olr)
+        self._metrics.record(report)
         stages = {stage: round(seconds, 4) for stage, seconds in report.seconds.items()}
         log_fields.get().update(model=detector.manifest.name, windows=report.windows, stages=stages)
-        return body
+        if report.warnings:
+            log_fields.get().update(warnings=report.warnings)
+        return body, report
 
 
-async def _while_connected(request: Request, work: Coroutine[Any, Any, bytes]) -> bytes:
+async def _while_connected(request: Request, work: Coroutine[Any, Any, _Result]) -> _Result:
     """Cancel the work if the client leaves."""
 
     async def departure() -> None:

@@ -9,9 +9,12 @@ from typer import Argument, echo
 
 from tcdetect.cli.options import Accumulation, Json, Model, Units, Variable
 from tcdetect.errors import InputError
+from tcdetect.notices import Notices, collected_warnings
+from tcdetect.wording import counted
 
 _LINES = {
     "variable": ("Variable", "{}"),
+    "units": ("Units", "{}"),
     "conversion": ("Conversion", "{}"),
     "grid": ("Grid", "{}"),
     "spacing_degrees": ("Spacing", "{:.3g}°"),
@@ -21,7 +24,9 @@ _LINES = {
     "last_time": ("Last time", "{}"),
     "mean_olr": ("Mean OLR", "{:.1f} W m-2 in the first step"),
     "missing_share": ("Missing", "{:.1%} of the first step"),
+    "scored_fraction": ("Windows", "{:.1%} of the first step's can be scored"),
 }
+_STEPS_TRIED = 32
 
 
 def inspect(
@@ -38,16 +43,40 @@ def inspect(
 
     report: dict[str, Any] = dict.fromkeys([*_LINES, "averaging_hours"]) | {"scorable": True, "reason": None}
     try:
-        with open_field(file, variable=variable, units=units, accumulation=accumulation) as olr:
+        with (
+            collected_warnings() as notices,
+            open_field(file, variable=variable, units=units, accumulation=accumulation) as olr,
+        ):
             report |= _describe(olr)
             check_scorable(olr, **Bundle.load(model).manifest.limits.model_dump())
+            report["scored_fraction"] = _first_scored_fraction(olr, notices)
     except InputError as error:
         report |= {"scorable": False, "reason": str(error)}
         if report["variable"] is None:
             if as_json:
                 echo(json.dumps(report, indent=2))
             raise
-    echo(json.dumps(report, indent=2) if as_json else _as_text(report))
+    echo(json.dumps(report | {"warnings": notices.sentences()}, indent=2) if as_json else _as_text(report))
+    notices.pass_on()
+
+
+def _first_scored_fraction(olr: Any, notices: Notices) -> float:
+    """Raises InputError unless the first step, or one of some later ones, has a window to score."""
+    import numpy as np
+
+    from tcdetect.fields import regridder_for
+    from tcdetect.inference.coverage import report_coverage
+    from tcdetect.inference.gaps import fill_gaps
+
+    regrid, shares = regridder_for(olr), []
+    planes = olr.variable.transpose(..., *regrid.dims)
+    steps = list(np.ndindex(planes.shape[: -len(regrid.dims)]))
+    for step in steps[:: len(steps) // _STEPS_TRIED + 1]:
+        shares.append(float(fill_gaps(regrid(planes[step].values))[1][regrid.inside].mean()))
+        if shares[-1]:
+            return shares[0]
+    report_coverage(f"the {counted(len(shares), 'step')} tried", shares, notices.sentences())
+    return 0.0
 
 
 def _describe(olr: Any) -> dict[str, Any]:
@@ -66,6 +95,7 @@ def _describe(olr: Any) -> dict[str, Any]:
     ends = olr["time"].values[[0, -1]] if "time" in olr.coords else []
     return {
         "variable": olr.attrs["source_variable"],
+        "units": olr.attrs["source_units"],
         "conversion": olr.attrs["conversion"],
         "grid": " × ".join(f"{size} {dim}" for dim, size in first.sizes.items()),
         "steps": olr.sizes["time"],

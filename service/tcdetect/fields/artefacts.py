@@ -19,8 +19,8 @@ _NEARBY, _MOST_SUSPECTS = 40, 500
 # Along a long straight edge, smaller jumps are telling too.
 _FAINT = 0.15
 _BOX_FILLED = 0.9
-# With more values than this, the blocks are the grain of an enlarged picture.
-_MOST_FILLS = 16
+# Blocks of more values than this, or of fewer grains, are the texture of a blocky picture.
+_MOST_FILLS, _FEWEST_GRAINS = 16, 8
 _REPEATED_LINES = 8
 _SAMPLE = 20_000
 _SPIKE_SHARE, _SPIKE_RATIO = 0.002, 8
@@ -103,11 +103,17 @@ def _flat_blocks(plane: np.ndarray, sharp: float) -> list[np.ndarray]:
     for row, column in suspects[:: len(suspects) // _MOST_SUSPECTS + 1]:
         top, left = max(row - _NEARBY, 0), max(column - _NEARBY, 0)
         nearby, value = plane[top : row + _NEARBY, left : column + _NEARBY], plane[row, column]
-        if value not in fills and _blocks_of(nearby, value, sharp)[row - top, column - left]:
-            fills.add(value)
+        if value not in fills and np.count_nonzero(nearby == value) > _FEWEST_GRAINS * _grain(nearby):
+            fills |= {value} if _blocks_of(nearby, value, sharp)[row - top, column - left] else set()
         if len(fills) > _MOST_FILLS:
             return []
     return [_blocks_of(plane, value, sharp) for value in fills]
+
+
+def _grain(plane: np.ndarray) -> float:
+    """The cells that stand for one value: more than 1 in an enlarged picture."""
+    rows, columns = (np.diff(plane, axis=axis).any(axis=1 - axis).sum() + 1 for axis in (0, 1))
+    return float(plane.size / (rows * columns))
 
 
 def _straight_edges(plane: np.ndarray, sharp: float) -> np.ndarray:

@@ -41,6 +41,7 @@ class MapLayout:
         attrs = {
             "input": olr.attrs.get("source") or "an array in memory",
             "input_variable": olr.attrs["source_variable"],
+            "input_units": olr.attrs["source_units"],
             "input_conversion": olr.attrs["conversion"],
             "input_averaging_hours": olr.attrs["averaging_hours"],
             "input_south_north_west_east": list(regrid.bounds),

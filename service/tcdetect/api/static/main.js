@@ -9,8 +9,12 @@ const NOTICES = ["progress", "problem", "key-form"];
 let chosen = null; // a File, or "sample"
 let running = null;
 let key = ""; // kept in memory only
+let optionsAreNew = false; // typed since the last file was sent
 
 async function score(choice) {
+  // Options that were meant for another file, or are out of sight, would misread this one.
+  if (choice !== chosen && (!optionsAreNew || byId("options").hidden)) byId("options").reset();
+  optionsAreNew = false;
   chosen = choice;
   byId("again").disabled = false;
   running?.abort();
@@ -95,6 +99,7 @@ byId("file").onchange = ({ target }) => {
 byId("sample").onclick = () => score("sample");
 byId("retry").onclick = () => score(chosen);
 byId("show-options").onclick = () => showOptions(byId("options").hidden);
+byId("options").oninput = () => (optionsAreNew = true);
 byId("options").onsubmit = (event) => {
   event.preventDefault();
   score(chosen);

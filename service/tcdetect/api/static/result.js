@@ -21,7 +21,8 @@ export async function showResult(newAnswer, { name, synthetic }, signal) {
   if (!map) setUp(...assets);
   answer = newAnswer;
 
-  byId("source").textContent = joined(name, `model ${answer.model}`);
+  byId("source").textContent = joined(name, `${answer.variable} in ${answer.units}`, `model ${answer.model}`);
+  byId("warnings").replaceChildren(...answer.warnings.map((sentence) => element("li", {}, sentence)));
   byId("synthetic").hidden = !synthetic;
   byId("members").hidden = answer.members.length < 2;
   byId("member").replaceChildren(...answer.members.map((member) => element("option", {}, String(member))));
@@ -58,12 +59,20 @@ function showStep() {
   const precursors = found.filter((row) => row.stage === "precursor");
   const shading = byId("layer").value;
 
-  const summary = joined(timeText(time), counted(cyclones.length, "cyclone"));
+  const step = timeIndex * (answer.members.length || 1) + memberIndex;
+  const scored = answer.scored_fraction[step];
+  const part = scored < 1 && `${Math.floor(100 * scored)}% of the field scored`;
+  const outcome = scored ? joined(counted(cyclones.length, "cyclone"), part) : "not scored";
+  const summary = joined(timeText(time), outcome);
+  byId("no-cyclones").textContent = scored
+    ? `None found ${part ? "in the part that was scored" : "at this time"}.`
+    : "Not known: this time could not be scored.";
   byId("summary").textContent = byId("time").ariaValueText = summary;
   showTables(cyclones, precursors, palette, (row) => map.visit(row));
+  byId("precursor-count").parentElement.hidden = !scored;
   showScales([shading, "olr"].filter(Boolean), palette.ramps);
   map.show({
-    layers: answer.layers[timeIndex * (answer.members.length || 1) + memberIndex],
+    layers: answer.layers[step],
     shading,
     cyclones,
     precursors: byId("show-precursors").checked ? precursors : [],

@@ -6,31 +6,35 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tcdetect.api.jobs import Answer, Report, Upload
+from tcdetect.api.jobs import Report, Upload
 from tcdetect.api.schemas import ClassifyQuery
 from tcdetect.api.settings import Limits
 from tcdetect.api.worker import encoding
 from tcdetect.fields.patches import Patches, open_patches
 from tcdetect.inference.detector import Detector
+from tcdetect.notices import collected_warnings
 from tcdetect.spreadsheets import csv_text
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
 
 
-def classify(upload: Upload, query: ClassifyQuery, detector: Detector, limits: Limits) -> Answer:
-    report, path = Report(), _with_true_suffix(upload.path)
-    with ExitStack() as stack:
+def classify(
+    upload: Upload, query: ClassifyQuery, detector: Detector, limits: Limits, report: Report
+) -> bytes:
+    path = _with_true_suffix(upload.path)
+    with ExitStack() as stack, collected_warnings() as notices:
         with report.timing("decode"):
             hints = {"variable": query.variable or None, "units": query.units or None}
             patches = stack.enter_context(open_patches(path, max_patches=limits.max_patches, **hints))
         if path != upload.path:
             patches.names = [upload.name]
         table = detector.classify(_TimedPatches(patches, report))
-    with report.timing("encode"):
-        as_json = query.format == "json"
-        body = encoding.patches_json(table, detector.manifest) if as_json else csv_text(table).encode()
+    report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
     report.windows = int(table["probability"].notna().sum())
-    return Answer(body, report)
+    with report.timing("encode"):
+        if query.format == "json":
+            return encoding.patches_json(table, detector.manifest, report)
+        return csv_text(table).encode()
 
 
 class _TimedPatches(Patches):

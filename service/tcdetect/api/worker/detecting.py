@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tcdetect.api.jobs import Answer, Report, Upload
+from tcdetect.api.jobs import Report, Upload
 from tcdetect.api.schemas import DetectQuery
 from tcdetect.api.settings import Limits
 from tcdetect.api.worker import encoding
@@ -16,44 +16,47 @@ from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields import open_field
 from tcdetect.inference.detector import Detector, Observer
 from tcdetect.inference.maps import MapLayout
+from tcdetect.notices import collected_warnings
 from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
 from tcdetect.plots.layers import encode_layers
 from tcdetect.storms import find_detections
 
 
-def detect(upload: Upload, query: DetectQuery, detector: Detector, limits: Limits) -> Answer:
-    report = Report()
-    with report.timing("decode"):
-        olr = open_field(
-            upload.path,
-            variable=query.variable or None,
-            units=query.units or None,
-            accumulation=query.accumulation or None,
-            max_cells=limits.max_cells,
-            max_steps=limits.max_steps,
-        )
-    olr.attrs["source"] = upload.name
+def detect(upload: Upload, query: DetectQuery, detector: Detector, limits: Limits, report: Report) -> bytes:
     watch = _Watch(report, limits, detector.manifest.channels, query.layers and query.format == "json")
-    with olr:
-        maps = detector.detect(_one_step(olr, query.step) if query.format == "png" else olr, observer=watch)
+    with collected_warnings() as notices:
+        with report.timing("decode"):
+            olr = open_field(
+                upload.path,
+                variable=query.variable or None,
+                units=query.units or None,
+                accumulation=query.accumulation or None,
+                max_cells=limits.max_cells,
+                max_steps=limits.max_steps,
+            )
+        olr.attrs["source"] = upload.name
+        with olr:
+            wanted = _one_step(olr, query.step) if query.format == "png" else olr
+            maps = detector.detect(wanted, observer=watch)
 
     with report.timing("encode"):
         detections = find_detections(maps)
+        report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
+        report.reading = {key: upload.reworded(maps.attrs[f"input_{key}"]) for key in ("variable", "units")}
+        report.windows = int(maps["probability"].count())
+        report.detections, report.newest_time = count_by_basin(detections), newest_past_time(maps)
         match query.format:
             case "netcdf":
-                body = encoding.netcdf(maps, upload.path.parent)
+                return encoding.netcdf(maps, report, upload.path.parent)
             case "json":
-                body = encoding.detections_json(
-                    maps, detections, detector.manifest, watch.layers, upload.path.parent
+                return encoding.detections_json(
+                    maps, detections, detector.manifest, report, watch.layers, upload.path.parent
                 )
             case "geojson":
-                body = encoding.geojson(detections)
+                return encoding.geojson(detections, report)
             case "png":
-                body = map_png(maps, detections, watch.pixels)
-    report.windows = int(maps["probability"].count())
-    report.detections, report.newest_time = count_by_basin(detections), newest_past_time(maps)
-    return Answer(body, report)
+                return map_png(maps, detections, watch.pixels)
 
 
 class _Watch(Observer):
@@ -78,7 +81,7 @@ class _Watch(Observer):
     def scored(self, pixels: np.ndarray, inside: np.ndarray, scores: np.ndarray) -> None:
         self.pixels = pixels
         with self.timing("encode"):
-            self._report.steps.append(summarise_step(pixels, inside))
+            self._report.steps.append(summarise_step(pixels, inside, scores[self._channels["probability"]]))
             if self._wants_layers:
                 self.layers.append(encode_layers(pixels, self._channels.named(scores), self._region))
 

@@ -1,6 +1,5 @@
 """A worker's life: one job after another, until the service closes the pipe."""
 
-import re
 import resource
 import signal
 import sys
@@ -12,7 +11,7 @@ from multiprocessing.connection import Connection
 import psutil
 
 from tcdetect.api.causes import Cause, RequestError
-from tcdetect.api.jobs import STARTED, Answer, Bug, Job, Upload
+from tcdetect.api.jobs import STARTED, Answer, Bug, Job, Report
 from tcdetect.api.logs import configure_logging
 from tcdetect.api.schemas import DetectQuery
 from tcdetect.api.settings import MEGABYTE, Limits
@@ -23,7 +22,6 @@ from tcdetect.api.worker.screening import inflate_upload, screen_hdf5
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.inference.detector import Detector
 
-_LONGEST_DETAIL = 2_000
 _GRACE_SECONDS = 5
 
 
@@ -40,30 +38,24 @@ def take_jobs(pipe: Connection, limits: Limits) -> None:
             signal.alarm(0)
 
 
-def _outcome(job: Job, detector: Detector, limits: Limits) -> Answer | RequestError | Bug:
+def _outcome(job: Job, detector: Detector, limits: Limits) -> Answer | Bug:
+    report = Report()
     try:
         inflate_upload(job.upload.path, limits)
         screen_hdf5(job.upload.path, limits)
         if isinstance(job.query, DetectQuery):
-            return detect(job.upload, job.query, detector, limits)
-        return classify(job.upload, job.query, detector, limits)
+            return Answer(detect(job.upload, job.query, detector, limits, report), report)
+        return Answer(classify(job.upload, job.query, detector, limits, report), report)
     except InputError as error:
         cause = Cause.TOO_LARGE if isinstance(error, TooLargeError) else Cause.BAD_FILE
-        return RequestError(cause, _for_the_client(str(error), job.upload))
+        return Answer(RequestError(cause, job.upload.reworded(str(error))), report)
     except MemoryError:
         detail = (
             f"Reading it needs more than {limits.worker_memory_mb:,} MB. Cut out a region, or coarsen it."
         )
-        return RequestError(Cause.TOO_LARGE, detail)
+        return Answer(RequestError(Cause.TOO_LARGE, detail), report)
     except Exception:
         return Bug(traceback.format_exc())
-
-
-def _for_the_client(message: str, upload: Upload) -> str:
-    """With the client's name for the file, and options as a URL has them."""
-    stored = rf"(?:{re.escape(str(upload.path.parent))}/)?{upload.path.stem}\.(?:bin|tif)"
-    message = re.sub(r"--(variable|units|accumulation)\b(?: (?=[\d']|since-))?", r"?\1=", message)
-    return re.sub(stored, lambda _: upload.name, message)[:_LONGEST_DETAIL]
 
 
 def _limit_resources(limits: Limits) -> None:

@@ -14,15 +14,16 @@ from tcdetect.storms.basins import basin_of
 _MARGIN = (WINDOW - STRIDE) // 2
 
 
-def summarise_step(pixels: np.ndarray, inside: np.ndarray) -> StepSummary:
+def summarise_step(pixels: np.ndarray, inside: np.ndarray, probability: np.ndarray) -> StepSummary:
     """Over the pixels nearest to each window's centre, so that space beyond the grid is not missing."""
     rows, columns = inside.shape
     blocks = pixels[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].reshape(rows, STRIDE, columns, STRIDE)
     olr = blocks.swapaxes(1, 2)[inside]
     present = olr[np.isfinite(olr)]
     if not present.size:
-        return StepSummary(1, np.nan, np.nan)
-    return StepSummary(1 - present.size / olr.size, float(present.mean()), float(present.std()))
+        return StepSummary(0, 1, np.nan, np.nan)
+    scored = float(np.isfinite(probability[inside]).mean())
+    return StepSummary(scored, 1 - present.size / olr.size, float(present.mean()), float(present.std()))
 
 
 def count_by_basin(detections: pd.DataFrame) -> Counter[tuple[str, str]]:
