@@ -65,13 +65,12 @@ def test_a_bad_file_gets_one_message_and_leaves_nothing(tcdetect, demo_file, tmp
     assert [path.name for path in tmp_path.iterdir()] == ["bad.nc"]
 
 
-def test_a_bad_last_step_leaves_nothing(tcdetect, tmp_path):
+def test_a_bad_last_step_costs_that_step_only(tcdetect, tmp_path):
     field = synthetic_field(steps=3)
     field[-1] *= 40
     field.to_netcdf("late.nc")
-    status, _, error = tcdetect("score", "late.nc", "--out", "out")
-    assert (status, "implausible" in error) == (2, True)
-    assert not (tmp_path / "out").exists()
+    assert tcdetect("score", "late.nc", "--out", "out")[0] == 0
+    assert pd.read_csv("out/detections.csv")["time"].nunique() == 2
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from tcdetect.fields import Regridder, as_olr, check_scorable, regridder_for
 from tcdetect.fields.patches import Patches
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
 from tcdetect.inference.coverage import report_coverage
-from tcdetect.inference.gaps import NOTABLE_SHARE, fill_stack, fill_windows, filled_share
+from tcdetect.inference.gaps import CLEAR_SKY_OLR, NOTABLE_SHARE, fill_stack, fill_windows, filled_share
 from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.maps import MapLayout, build_maps, interpret
 from tcdetect.inference.scanning import images_per_run, scan_dense, scan_windows
@@ -25,6 +25,7 @@ from tcdetect.inference.session import Session
 from tcdetect.lattice import WINDOW, scale_olr
 from tcdetect.notices import collected_warnings, warn
 
+# A patch of one value is a fill, unless it is clear sky at a sensor's ceiling.
 _FLAT_OLR = 1e-3
 PATCH_COLUMNS = ["probability", "cyclone_probability", "detected", "grade"]
 
@@ -143,7 +144,7 @@ class Detector:
     def score_patches(self, olr: np.ndarray) -> np.ndarray:
         """(patch, 64, 64) OLR to (patch, channel) scores."""
         filled, scorable = fill_windows(olr)
-        scorable &= np.ptp(filled, axis=(1, 2)) > _FLAT_OLR
+        scorable &= (np.ptp(filled, axis=(1, 2)) > _FLAT_OLR) | (filled[:, 0, 0] >= CLEAR_SKY_OLR)
         return np.where(scorable[:, None], self.session.run(scale_olr(filled))[..., 0, 0], np.float32("nan"))
 
     def scan(self, images: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from scipy.ndimage import maximum_filter, minimum_filter
 
 from tcdetect.lattice import MAX_MISSING_SHARE, STRIDE, WINDOW, windows_within
 
-_CLEAR_SKY_OLR = 280.0
+CLEAR_SKY_OLR = 280.0
 _FILL_REACHES = (1, 2, 4, 12)
 # A gap under this many pixels across hides no more than the coarsest grid that is accepted.
 _WIDE_PIXELS = 5
@@ -30,7 +30,7 @@ def fill_gaps(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     wide = maximum_filter(minimum_filter(missing, _WIDE_PIXELS), _WIDE_PIXELS)
     scorable = _share_in_windows(missing) <= _MOST_THIN_SHARE
     scorable &= (_share_in_windows(wide) <= MAX_MISSING_SHARE) & (_share_in_windows(wide, _CORE) <= 0.5)
-    filled = np.where(missing, np.float32(_CLEAR_SKY_OLR), olr)
+    filled = np.where(missing, np.float32(CLEAR_SKY_OLR), olr)
     if not scorable.any():
         return filled, scorable
     totals, counts = _summed_area(np.where(missing, 0, olr)), _summed_area(~missing)
