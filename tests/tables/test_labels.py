@@ -1,6 +1,7 @@
 import pytest
 
 from tcdetect import InputError
+from tcdetect.grades import ten_minute_wind
 from tcdetect.tables import read_labels
 
 
@@ -17,6 +18,7 @@ def read(tmp_path):
     "text",
     [
         "patch,label\n007,1\nb.tif,0\n",
+        "patch,label\ntext,0/1\n007,yes\nb.tif,no\n",
         "007\t1\r\nb.tif\t0\r\n",
         "\ufeffTruth\n\nFile name;Label\n007;TRUE\nb.tif;0,0\n;\n",
     ],
@@ -29,6 +31,11 @@ def test_winds_alone_in_another_unit(read):
     assert read("Wind (km/h)\n185.2\n") == {"wind": [pytest.approx(100)]}
 
 
+def test_a_units_row_a_hash_and_a_one_minute_wind(read):
+    assert read("patch,wind\n,m/s\n#1,10\n") == {"patch": ["#1"], "wind": [pytest.approx(19.44, abs=0.01)]}
+    assert read("wind_1min\n100\n")["wind"] == pytest.approx(ten_minute_wind([100], 1))
+
+
 def test_a_blank_row_among_unnamed_patches_keeps_its_place(read):
     assert read("remark,wind\na,\nb,50\n")["wind"][1] == 50
 
@@ -37,6 +44,7 @@ def test_a_blank_row_among_unnamed_patches_keeps_its_place(read):
     ("text", "message"),
     [
         ("", "no header"),
+        ('label,note\n1,"a\n0,b\n', "line 2: a quote"),
         ("label\n", "no rows"),
         ("label\n1\n2\n", "line 3: label is '2'"),
         ("a\t1\na\t0\n", "line 2: patch is 'a'"),

@@ -5,13 +5,15 @@ from pathlib import Path
 import pandas as pd
 
 from tcdetect.errors import InputError
+from tcdetect.grades import ten_minute_wind
 from tcdetect.tables import winds
-from tcdetect.tables.sheet import Sheet, open_text, read_rows, read_sheet
+from tcdetect.tables.rows import read_rows
+from tcdetect.tables.sheet import Sheet, open_text, read_sheet
 
 _HEADINGS = {
     "patch": ("patch", "file", "filename", "file_name", "image", "scene", "name", "id"),
     "label": ("label", "class", "target"),
-    "wind": winds.HEADINGS,
+    **winds.HEADINGS,
 }
 _LABELS = {
     **dict.fromkeys(("1", "true", "yes", "tc"), 1),
@@ -20,7 +22,10 @@ _LABELS = {
 
 
 def read_labels(path: str | Path) -> pd.DataFrame:
-    """A row for each patch, in order, with whichever of `patch`, `label` (0 or 1) and `wind` (kt) exist."""
+    """A row for each patch, in order, with whichever of `patch`, `label` (0 or 1) and `wind` (kt) exist.
+
+    Winds are 10-minute means. `attrs["reading"]` is a sentence on their unit.
+    """
     path = Path(path)
     sheet = read_sheet(path, _HEADINGS, ("label", "wind")) or _headerless(path)
     if sheet.cells.empty:
@@ -35,8 +40,10 @@ def read_labels(path: str | Path) -> pd.DataFrame:
         sheet.refuse(labels.isna(), text, "0 or 1")
         table["label"] = labels.astype(int)
     if sheet.present("wind"):
-        table["wind"] = winds.read_winds(sheet)
-    return pd.DataFrame(table).reset_index(drop=True)
+        table["wind"] = ten_minute_wind(winds.read_winds(sheet), winds.averaging_minutes(sheet) or 10)
+    rows = pd.DataFrame(table).reset_index(drop=True)
+    rows.attrs["reading"] = sheet.describe()
+    return rows
 
 
 def _headerless(path: Path) -> Sheet:
@@ -48,4 +55,5 @@ def _headerless(path: Path) -> Sheet:
             f"{path.name} has no header with a label or wind column; expected one, or the competition's "
             "lines of a file name, a tab and 0 or 1. From a spreadsheet, save it as CSV UTF-8."
         )
-    return Sheet(path.name, read_rows(path.name, lines, "\t", {"patch": 0, "label": 1}, 2), _HEADINGS)
+    cells, faults = read_rows(lines, "\t", {"patch": 0, "label": 1}, 2, names=["patch"])
+    return Sheet(path.name, cells, _HEADINGS, faults=faults)
