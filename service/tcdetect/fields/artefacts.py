@@ -98,7 +98,8 @@ def _stuck_lines(plane: np.ndarray, sharp: float) -> np.ndarray | None:
 
 def _flat_blocks(plane: np.ndarray, sharp: float) -> list[np.ndarray]:
     """A mask for each value that makes blocks. Each suspect is first judged by its surroundings alone."""
-    suspects = np.concatenate([_straight_edges(plane, sharp), _straight_edges(plane.T, sharp)[:, ::-1]])
+    edges = _straight_edges(plane, sharp), _straight_edges(plane.T, sharp)[:, ::-1]
+    suspects = np.concatenate([*edges, _cliffs(plane, sharp)])
     fills: set[float] = set()
     for row, column in suspects[:: len(suspects) // _MOST_SUSPECTS + 1]:
         top, left = max(row - _NEARBY, 0), max(column - _NEARBY, 0)
@@ -108,6 +109,25 @@ def _flat_blocks(plane: np.ndarray, sharp: float) -> list[np.ndarray]:
         if len(fills) > _MOST_FILLS:
             return []
     return [_blocks_of(plane, value, sharp) for value in fills]
+
+
+def _cliffs(plane: np.ndarray, sharp: float) -> np.ndarray:
+    """(row, column) of flat patches of any shape that end in a very sharp jump, along both axes."""
+    probes = plane[::_STRIDE, ::_STRIDE].copy()
+    is_flat = (probes[1:, 1:] == probes[:-1, :-1]) & (probes[1:, :-1] == probes[:-1, 1:])
+    rows, columns = (index + 1 for index in np.nonzero(is_flat[1:-1, 1:-1]))
+    own, last = probes[rows, columns], np.array(plane.shape) - 1
+    is_cliff = own == probes[rows, columns + 1]
+    is_cliff &= np.fmax(abs(probes[rows - 1, columns] - own), abs(probes[rows + 2, columns] - own)) > sharp
+    is_cliff &= np.fmax(abs(probes[rows, columns - 1] - own), abs(probes[rows, columns + 2] - own)) > sharp
+    cells = _STRIDE * np.column_stack([rows, columns])[is_cliff]
+    # The first cell to differ, each way from the patch.
+    sharp_ways = np.zeros(len(cells))
+    for way in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+        rays = (cells[:, None] + np.arange(2 * _STRIDE + 1)[:, None] * way).clip(0, last)
+        jumps = abs(plane[rays[..., 0], rays[..., 1]] - own[is_cliff, None])
+        sharp_ways += jumps[np.arange(len(cells)), (jumps > 0).argmax(axis=1)] > 2 * sharp
+    return cells[sharp_ways >= 2]
 
 
 def _grain(plane: np.ndarray) -> float:

@@ -64,8 +64,8 @@ def fill_windows(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def filled_share(olr: np.ndarray) -> np.ndarray:
-    """The missing share of each window of a stack of images."""
-    return np.stack([_share_in_windows(np.isnan(image)) for image in olr])
+    """The missing share of each window of a stack of images, but for its rim, which counts for little."""
+    return np.stack([_share_in_windows(np.isnan(image), WINDOW - 2 * STRIDE) for image in olr])
 
 
 def _share_in_windows(mask: np.ndarray, central_pixels: int = WINDOW) -> np.ndarray:
