@@ -1,5 +1,6 @@
 """Tables as CSV that a spreadsheet opens safely."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,13 @@ from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# What a spreadsheet or a CSV reader would take for a number, a date, a truth value or a blank.
+_NOT_PLAIN_TEXT = re.compile(
+    r"""['#\s].*|.*\s|\W*|true|false|n/?a|<na>|nan|null|none|inf(inity)?
+    |(?=.*\d)([\d\s.,:/%$€£()+-]|(?<=[\d.])e(?=[\d+-])|(?<=\d)t(?=\d)|(?<=[\d\s])[ap]m$
+        |(jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|ember|ober)?)+""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
 _ROWS_AT_ONCE = 20_000
 
 
@@ -25,7 +33,11 @@ def as_text_times(table: pd.DataFrame) -> pd.DataFrame:
 def csv_text(table: pd.DataFrame, header: bool = True) -> str:
     table = as_text_times(table)
     # Names of patches and members come from users' files.
-    names = {column: table[column].map(_defused) for column in ("patch", "member") if column in table}
+    names = {"patch": table["patch"].map(_defused)} if "patch" in table else {}
+    if "member" in table and table["member"].dtype.kind not in "iuf":
+        names["member"] = table["member"].map(
+            {label: label_cell(label) for label in table["member"].unique()}
+        )
     return table.assign(**names).to_csv(index=False, header=header, lineterminator="\n")
 
 
@@ -46,6 +58,11 @@ def write_submission(table: pd.DataFrame, path: Path) -> None:
     rows = pd.DataFrame({"name": names.map(_defused), "label": (table["detected"].fillna(0) > 0).astype(int)})
     with atomic_path(path) as scratch:
         rows.to_csv(scratch, sep="\t", header=False, index=False, lineterminator="\n")
+
+
+def label_cell(label: Any) -> Any:
+    """A member's label as a cell. An apostrophe marks text that would be read as anything else."""
+    return f"'{label}" if isinstance(label, str) and _NOT_PLAIN_TEXT.fullmatch(label) else _defused(label)
 
 
 def _defused(cell: Any) -> Any:

@@ -1,10 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tcdetect import find_detections
+from tcdetect import InputError, find_detections
 from tcdetect.lattice import Region
 from tcdetect.sphere import distance_km, wrap_longitude
 
@@ -66,3 +67,38 @@ def test_members_and_missing_times_are_kept_apart():
     found = find_detections(members.assign_coords(member=[3, 7]))
     assert found[["lon", "member"]].values.tolist() == [[130, 3], [131, 7]]
     assert found["time"].isna().all()
+
+
+LAYOUTS = {
+    "descending": lambda maps: maps.isel(lat=slice(None, None, -1), lon=slice(None, None, -1)),
+    "rolled": lambda maps: maps.roll(lon=97, roll_coords=True),
+    "0 to 360": lambda maps: maps.assign_coords(lon=maps.lon % 360).sortby("lon"),
+    "-180 to 180": lambda maps: maps.assign_coords(lon=wrap_longitude(maps.lon)).sortby("lon"),
+    "transposed": lambda maps: maps.transpose("lon", "time", "lat"),
+    "a repeated column": lambda maps: xr.concat(
+        [maps, maps.isel(lon=[0]).assign_coords(lon=maps.lon[:1] + 360)], "lon"
+    ),
+    "cut": lambda maps: maps.where(maps["probability"] > 0.01, drop=True),
+    "single precision": lambda maps: maps.assign_coords(lat=maps.lat.astype("f4"), lon=maps.lon.astype("f4")),
+    "one time": lambda maps: maps.isel(time=0),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.parametrize("region", [GLOBE, Region.inside(-30, 40, 120, 380)], ids=["globe", "two seams"])
+def test_the_layout_of_maps_makes_no_difference(layout, region):
+    maps = maps_with((20.3, 179.6, 1), (-12.4, 0.4, 0.95), (9.7, 141.2, 0.6), region=region)
+    expected = find_detections(maps)
+    assert len(expected) == 3
+    pd.testing.assert_frame_equal(find_detections(layout(maps)), expected)
+
+
+@pytest.mark.parametrize("dim", ["time", "member", "lat", "lon"])
+def test_an_empty_selection_gives_an_empty_table(dim):
+    maps = maps_with((20, 130, 1)).expand_dims(member=[3])
+    pd.testing.assert_frame_equal(find_detections(maps.isel({dim: slice(0)})), find_detections(maps)[:0])
+
+
+def test_maps_off_the_lattice_are_refused():
+    with pytest.raises(InputError, match=r"lat is not in multiples of 1\.125"):
+        find_detections(maps_with((20, 130, 1)).interp(lat=[19.0, 20.0, 21.0]))

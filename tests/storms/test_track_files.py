@@ -5,8 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from tcdetect import InputError
+from tcdetect.spreadsheets import label_cell
 from tcdetect.storms import read_detections
 from tcdetect.storms.basins import basin_of
 from tcdetect.storms.exports import FILE_NAMES, write_tracks
@@ -66,6 +69,54 @@ def test_geojson_is_cut_at_the_date_line():
     ]
     assert crossing["properties"]["grade"] == [0, 1, 3]
     assert point["geometry"] == {"type": "Point", "coordinates": [60, -15.5]}
+
+
+def test_longitudes_of_0_to_360_give_the_same_files(tmp_path):
+    tracks = pd.concat([TRACKS, TRACKS.assign(track_id=3, lon=[1.0, -1.0, -2.0, -3.0])])
+    turned = tracks.assign(lon=tracks["lon"] % 360)
+    assert detections_geojson(turned) == detections_geojson(tracks)
+    for form in ("geojson", "csv"):
+        assert written(tmp_path, form, turned).read_text() == written(tmp_path, form, tracks).read_text()
+
+
+def test_a_missing_value_is_null():
+    first = tracks_geojson(TRACKS.assign(wind=[np.nan, 40, 45, 50]))["features"][0]
+    assert first["properties"]["wind"] == [None, 40, 45]
+
+
+@given(
+    st.lists(st.text("01.,-+=@e'\" K#/NA", max_size=4), min_size=4, max_size=4)
+    | st.lists(st.floats(-1e20, 1e20), min_size=4, max_size=4)
+    | st.lists(st.integers(-(2**50), 2**50), min_size=4, max_size=4)
+)
+@example(["1", "01", "1.0", "'1"])
+@example(["NA", "", " a", "None"])
+def test_member_labels_are_read_back(tmp_path_factory, labels):
+    path = written(tmp_path_factory.mktemp("labels"), "csv", TRACKS.assign(member=labels))
+    assert read_detections(path)["member"].tolist() == labels
+    path.write_text("A title\n" + path.read_text())
+    if len({str(label).strip() for label in labels}) == len(set(labels)):
+        assert read_detections(path, members=labels)["member"].tolist() == labels
+
+
+def test_labels_stay_text_in_a_spreadsheet():
+    marked = [
+        "-5K",
+        "=A1",
+        "@a",
+        "1",
+        "01",
+        "1e5",
+        "0.5",
+        "1/2",
+        "SEP2",
+        "2017-09-05T00:00",
+        "TRUE",
+        "NA",
+        "5%",
+    ]
+    plain = ["ctrl", "r1i1p1f1", "4K", "2xCO2", "e1", "p01", "mar"]
+    assert [label_cell(label) for label in marked + plain] == [f"'{label}" for label in marked] + plain
 
 
 def test_detections_without_a_time_are_strict_json():

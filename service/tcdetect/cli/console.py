@@ -1,6 +1,7 @@
 """What the commands print. Results go to standard output, and everything else to standard error."""
 
 import gc
+import io
 import json
 import sys
 import warnings
@@ -20,6 +21,9 @@ def run(app: typer.Typer) -> None:
     """Run a command line. What the user can put right is one message and exit status 2."""
     # Importing the numerical libraries makes millions of objects, which the collector would keep visiting.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As standard error does, for a file name that is not UTF-8.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = partial(_format_warning, warnings.formatwarning)
     # A warning is part of the result, so PYTHONWARNINGS must not hide it.
     warnings.simplefilter("default", InputWarning)

@@ -21,13 +21,13 @@ def demo(
     """Score a generated, synthetic field and draw the result."""
     from tcdetect import batch
     from tcdetect.fields.synthetic import synthetic_field
-    from tcdetect.files import atomic_path
+    from tcdetect.files import atomic_path, netcdf_name
 
     _check_is_free(out)
     # Before anything is written, since the model or the device may refuse.
     load_detector(model, device)
-    with atomic_path(out / _FIELD) as scratch:
-        synthetic_field().to_netcdf(scratch, engine="netcdf4")
+    with atomic_path(out / _FIELD) as scratch, netcdf_name(scratch) as name:
+        synthetic_field().to_netcdf(name, engine="netcdf4")
     summary = batch.score(out / _FIELD, out, model=model, device=device, workers=1, overwrite=True)
     echo(f"{_SYNTHETIC}.\n")
     _show_first_step(out)

@@ -13,7 +13,7 @@ from xarray.backends import NetCDF4DataStore
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from tcdetect.fields import regridder_for
-from tcdetect.files import atomic_path
+from tcdetect.files import atomic_path, netcdf_name
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle
 from tcdetect.inference.manifest import Manifest
 from tcdetect.lattice import Region
@@ -39,7 +39,8 @@ class MapLayout:
         regrid = regridder_for(olr)
         steps = {dim: size for dim, size in olr.sizes.items() if dim not in regrid.dims}
         attrs = {
-            "input": olr.attrs.get("source") or "an array in memory",
+            # A file's name need not be UTF-8, and an attribute must.
+            "input": (olr.attrs.get("source") or "an array in memory").encode(errors="replace").decode(),
             "input_variable": olr.attrs["source_variable"],
             "input_units": olr.attrs["source_units"],
             "input_conversion": olr.attrs["conversion"],
@@ -118,8 +119,8 @@ def _encode_members(member: xr.Variable) -> None:
     )
 
 
-def write_maps(maps: xr.Dataset, path: Path) -> None:
-    with atomic_path(path) as scratch:
+def write_maps(maps: xr.Dataset, path: Path, durable: bool = True) -> None:
+    with atomic_path(path, durable) as file, netcdf_name(file) as scratch:
         if maps.chunks:
             maps.to_netcdf(scratch, engine="netcdf4")
             return

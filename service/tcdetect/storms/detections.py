@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 from scipy.ndimage import maximum_filter
 
+from tcdetect.errors import InputError
 from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES
 from tcdetect.sphere import distance_km, wrap_longitude
 
@@ -22,29 +23,73 @@ _STEPS_IN_MEMORY = 64
 def find_detections(maps: xr.Dataset) -> pd.DataFrame:
     """The peaks of the maps. Each step lists its cyclones, then its precursors, the likeliest first.
 
-    Maps with ensemble members get a last column, `member`.
+    Maps with ensemble members get a last column, `member`. The maps may be cut, and their axes may be in any
+    order, direction and convention of longitude.
     """
+    if lacking := [name for name in (*_LAYERS, "lat", "lon") if name not in maps.variables]:
+        raise InputError(
+            f"The maps have no {', '.join(lacking)}; expected maps as Detector.detect gives them."
+        )
     maps = maps[[name for name in (*_LAYERS, *_OFFSETS) if name in maps]]
     step_dims = ["time", "member"] if "member" in maps.dims or "member" in maps.coords else ["time"]
-    maps = maps.expand_dims([dim for dim in step_dims if dim not in maps.dims])
+    maps = maps.expand_dims([dim for dim in (*step_dims, "lat", "lon") if dim not in maps.dims])
     maps = maps.transpose(*step_dims, "lat", "lon")
-    lat, lon = maps["lat"].to_numpy(), maps["lon"].to_numpy()
+    (rows, lat), (columns, lon) = _rows_of(maps["lat"]), _columns_of(maps["lon"])
 
-    found = []
+    def on_lattice(layer: np.ndarray) -> np.ndarray:
+        placed = np.full((len(lat), len(lon)), np.nan, np.result_type(layer, np.float32))
+        placed[rows[:, None], columns] = layer
+        return placed
+
+    is_placed = np.array_equal(rows, range(len(lat))) and np.array_equal(columns, range(len(lon)))
+    # The first has no peaks, and gives the columns their types even if there are no steps.
+    nothing = _peaks({str(name): np.zeros((1, 1)) for name in maps}, lat, lon)
+    found = [nothing | {dim: np.zeros(0, int) for dim in step_dims}]
     for start in range(0, maps.sizes["time"], _STEPS_IN_MEMORY):
         block = maps.isel(time=slice(start, start + _STEPS_IN_MEMORY)).compute()
         layers = {str(name): layer.to_numpy() for name, layer in block.items()}
         for step in np.ndindex(layers["detected"].shape[:-2]):
-            peaks = _peaks({name: layer[step] for name, layer in layers.items()}, lat, lon)
+            planes = {
+                name: layer[step] if is_placed else on_lattice(layer[step]) for name, layer in layers.items()
+            }
+            peaks = _peaks(planes, lat, lon)
             indices = zip(step_dims, (start + step[0], *step[1:]), strict=False)
             found.append(peaks | {dim: np.full(len(peaks["lat"]), index) for dim, index in indices})
 
-    columns = {name: np.concatenate([peaks[name] for peaks in found]) for name in found[0]}
+    table = {name: np.concatenate([peaks[name] for peaks in found]) for name in found[0]}
     times = maps["time"].to_numpy() if "time" in maps.coords else np.full(maps.sizes["time"], "NaT", "M8[s]")
-    columns["time"] = times[columns["time"]]
-    if "member" in columns:
-        columns["member"] = maps["member"].to_numpy()[columns["member"]]
-    return pd.DataFrame(columns)[COLUMNS + step_dims[1:]]
+    table["time"] = times[table["time"]]
+    if "member" in table:
+        labels = maps["member"].to_numpy()
+        table["member"] = (np.char.decode(labels) if labels.dtype.kind == "S" else labels)[table["member"]]
+    return pd.DataFrame(table)[COLUMNS + step_dims[1:]]
+
+
+def _rows_of(lat: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
+    """Each one's place on an unbroken axis from south to north, and that axis."""
+    rows = _lattice_indices(lat)
+    first = rows.min() if rows.size else 0
+    return rows - first, np.arange(first, rows.max(initial=first) + 1) * STRIDE_DEGREES
+
+
+def _columns_of(lon: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
+    """The same from west to east, starting after the widest gap, or for the whole globe at 180°W."""
+    half = GLOBAL_COLUMNS // 2
+    columns = (_lattice_indices(lon) + half) % GLOBAL_COLUMNS - half
+    held = np.unique(columns) if columns.size else np.zeros(1, int)
+    first = held[np.diff(held, prepend=held[-1] - GLOBAL_COLUMNS).argmax()]
+    places = (columns - first) % GLOBAL_COLUMNS
+    return places, (first + np.arange(places.max(initial=0) + 1)) * STRIDE_DEGREES
+
+
+def _lattice_indices(axis: xr.DataArray) -> np.ndarray:
+    steps = axis.to_numpy() / STRIDE_DEGREES
+    if not (np.abs(steps - steps.round()) < 0.01).all():
+        raise InputError(
+            f"The maps' {axis.name} is not in multiples of {STRIDE_DEGREES}°; expected the cells that "
+            "Detector.detect gives. Find detections before you interpolate or coarsen the maps."
+        )
+    return steps.round().astype(int)
 
 
 def _peaks(layers: dict[str, np.ndarray], lat: np.ndarray, lon: np.ndarray) -> dict[str, np.ndarray]:

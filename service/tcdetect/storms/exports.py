@@ -1,16 +1,17 @@
 """Tracks in the formats that other tools read."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from tcdetect.errors import InputError
-from tcdetect.files import atomic_path
+from tcdetect.files import atomic_path, netcdf_name
 from tcdetect.spreadsheets import write_csv
-from tcdetect.storms.geojson import tracks_geojson
+from tcdetect.storms.geojson import tracks_geojson, with_wrapped_longitudes
 from tcdetect.storms.stitchnodes import stitchnodes_text
+from tcdetect.storms.tracks import RULES_KEY
 from tcdetect.storms.trajectories import as_trajectories
 
 FILE_NAMES = {
@@ -20,10 +21,6 @@ FILE_NAMES = {
     "geojson": "tracks.geojson",
 }
 _ENDINGS = {".csv": "csv", ".nc": "netcdf", ".nc4": "netcdf", ".geojson": "geojson", ".json": "geojson"}
-_TEXTS: dict[str, Callable[[pd.DataFrame], str]] = {
-    "stitchnodes": stitchnodes_text,
-    "geojson": lambda tracks: json.dumps(tracks_geojson(tracks), allow_nan=False) + "\n",
-}
 
 
 def format_of(path: Path) -> str:
@@ -34,17 +31,32 @@ def format_of(path: Path) -> str:
     return _ENDINGS[path.suffix.lower()]
 
 
-def write_tracks(tracks: pd.DataFrame, path: str | Path, format: str | None = None) -> None:
-    """`format` is csv, stitchnodes, netcdf or geojson. By default the file's ending decides."""
+def write_tracks(
+    tracks: pd.DataFrame,
+    path: str | Path,
+    format: str | None = None,
+    *,
+    model: Mapping[str, str] | None = None,
+) -> None:
+    """`format` is csv, stitchnodes, netcdf or geojson. By default the file's ending decides.
+
+    NetCDF and GeoJSON record the rules by which `link_tracks` made the table, and the entries of `model`.
+    """
     path = Path(path)
     format = format or format_of(path)
     if format not in FILE_NAMES:
         raise InputError(f"There is no track format '{format}'; expected {', '.join(FILE_NAMES)}.")
+    rules = tracks.attrs.get(RULES_KEY, {})
+    origin = {**(model or {}), **{f"link_{name}": value for name, value in rules.items()}}
+    tracks = with_wrapped_longitudes(tracks)
     if format == "csv":
         write_csv(tracks, path)
         return
     with atomic_path(path) as scratch:
         if format == "netcdf":
-            as_trajectories(tracks).to_netcdf(scratch, engine="netcdf4")
+            with netcdf_name(scratch) as name:
+                as_trajectories(tracks, origin).to_netcdf(name, engine="netcdf4")
+        elif format == "geojson":
+            scratch.write_text(json.dumps(tracks_geojson(tracks, origin), allow_nan=False) + "\n", "utf-8")
         else:
-            scratch.write_text(_TEXTS[format](tracks), encoding="utf-8")
+            scratch.write_text(stitchnodes_text(tracks), "utf-8", newline="")

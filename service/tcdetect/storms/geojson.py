@@ -1,10 +1,12 @@
 """Detections and tracks as GeoJSON (RFC 7946)."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
+from tcdetect.sphere import wrap_longitude
 from tcdetect.spreadsheets import as_text_times
 
 _OF_THE_WHOLE_TRACK = ["track_id", "member"]
@@ -12,15 +14,17 @@ _OF_THE_WHOLE_TRACK = ["track_id", "member"]
 
 def detections_geojson(detections: pd.DataFrame) -> dict[str, Any]:
     """A point for each row, with the other columns as its properties."""
-    table = as_text_times(detections).astype(object)
-    rows = table.where(table.notna(), None).to_dict("records")
+    rows = _as_json(detections).to_dict("records")
     return _collection([_feature("Point", [row.pop("lon"), row.pop("lat")], row) for row in rows])
 
 
-def tracks_geojson(tracks: pd.DataFrame) -> dict[str, Any]:
-    """A line for each track, cut at the date line. Lists among its properties have an item for each point."""
+def tracks_geojson(tracks: pd.DataFrame, origin: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """A line for each track, cut at the date line. Lists among its properties have an item for each point.
+
+    `origin` says what made the tracks, and becomes the collection's member `tcdetect`.
+    """
     features = []
-    for _, track in as_text_times(tracks).groupby("track_id"):
+    for _, track in _as_json(tracks).groupby("track_id"):
         columns = {str(name): values.tolist() for name, values in track.items()}
         properties = {name: columns.pop(name)[0] for name in _OF_THE_WHOLE_TRACK if name in columns}
         properties |= {"start": columns["time"][0], "end": columns["time"][-1], **columns}
@@ -31,7 +35,18 @@ def tracks_geojson(tracks: pd.DataFrame) -> dict[str, Any]:
             features.append(_feature("LineString", lines[0], properties))
         else:
             features.append(_feature("MultiLineString", lines, properties))
-    return _collection(features)
+    return _collection(features) | ({"tcdetect": dict(origin)} if origin else {})
+
+
+def with_wrapped_longitudes(table: pd.DataFrame) -> pd.DataFrame:
+    """In [-180, 180). Those that are there already keep every digit."""
+    lon = table["lon"]
+    return table.assign(lon=lon.where((lon >= -180) & (lon < 180), wrap_longitude(lon).round(9)))
+
+
+def _as_json(table: pd.DataFrame) -> pd.DataFrame:
+    table = as_text_times(with_wrapped_longitudes(table)).astype(object)
+    return table.where(table.notna(), None)
 
 
 def _cut_at_date_line(points: list[list[float]]) -> list[list[list[float]]]:

@@ -1,11 +1,16 @@
 """Reading detections.csv and tracks.csv back, also after a spreadsheet has saved them."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from tcdetect.errors import InputError
+from tcdetect.spreadsheets import label_cell
 from tcdetect.storms.calendars import REAL_CALENDAR, from_seconds, to_seconds
 from tcdetect.storms.detections import COLUMNS
 from tcdetect.storms.tracks import NEEDED_COLUMNS
@@ -28,11 +33,18 @@ _HEADINGS = {
     "lon": ("lon", "longitude"),
     **dates.HEADINGS,
 }
+_INTEGER = r"0|-?[1-9]\d{0,17}"
+_NUMBER = r"-?(0|[1-9]\d*)([.,]\d+)?([eE][+-]\d+)?"
 _ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?Z?"
 
 
-def read_detections(path: str | Path, calendar: str = REAL_CALENDAR) -> pd.DataFrame:
-    """A table of detections or tracks. CSV does not record the calendar, so give it if it is a model's."""
+def read_detections(
+    path: str | Path, calendar: str = REAL_CALENDAR, members: Sequence[Any] = ()
+) -> pd.DataFrame:
+    """A table of detections or tracks. CSV does not record the calendar, so give it if it is a model's.
+
+    `members` are the ensemble's labels, if they are known. The cells are then read as those.
+    """
     path = Path(path)
     table = _read_as_written(path)
     if table is None:
@@ -45,10 +57,32 @@ def read_detections(path: str | Path, calendar: str = REAL_CALENDAR) -> pd.DataF
             "name the table's own calendar, as in --calendar 360_day."
         ) from error
     for name in _LABELS & set(table.columns):
-        codes, labels = pd.factorize(table[name])
-        if labels.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
-            table[name] = labels.astype(np.int64).to_numpy()[codes]
+        codes, cells = pd.factorize(table[name])
+        labels = _labels(cells.tolist(), members if name == "member" else ())
+        table[name] = pd.Index(labels, dtype=None if labels else np.int64).take(codes)
     return table
+
+
+def _labels(cells: list[str], known: Sequence[Any]) -> list[Any]:
+    """Text, unless all are plain numbers."""
+    if known and isinstance(known[0], str):
+        # Format 1 marked only formulas, and `Sheet` tidies its cells.
+        spelt = {normalize("NFKC", label_cell(label)).strip(): label for label in known}
+        spelt |= {label: label for label in known} | {label_cell(label): label for label in known}
+        return [spelt.get(cell, cell.removeprefix("'")) for cell in cells]
+    if all(re.fullmatch(_INTEGER, cell) for cell in cells):
+        numbers: list[Any] = [int(cell) for cell in cells]
+    elif all(re.fullmatch(_NUMBER, cell) for cell in cells):
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
+    else:
+        numbers = []
+    if len(set(numbers)) < len(cells):
+        return [cell.removeprefix("'") for cell in cells]
+    if known and isinstance(known[0], float):
+        # A spreadsheet drops digits, and so does single precision.
+        nearest = [known[np.abs(np.subtract(known, number)).argmin()] for number in numbers]
+        return np.where(np.isclose(nearest, numbers, 1e-6, 0), nearest, numbers).tolist()
+    return numbers
 
 
 def _read_as_written(path: Path) -> pd.DataFrame | None:
@@ -83,6 +117,8 @@ def _read_cell_by_cell(path: Path) -> pd.DataFrame:
     columns["stage"] = columns["stage"].str.lower()
     sheet.refuse(~columns["stage"].isin(_STAGES), columns["stage"], " or ".join(_STAGES))
     for name in sorted(_LABELS & set(columns)):
+        # A member may be called NA, which is a blank in other columns.
+        columns[name] = sheet.cells[name]
         sheet.refuse(columns[name] == "", columns[name], "a name or number in every row")
     for name, (low, high) in _RANGES.items():
         if name in columns:

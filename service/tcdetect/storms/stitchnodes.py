@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from tcdetect.lattice import GLOBAL_COLUMNS, MAX_LATITUDE, STRIDE_DEGREES
+from tcdetect.spreadsheets import csv_text
 
 
 def stitchnodes_text(tracks: pd.DataFrame) -> str:
-    """As there, tracks count from 0, longitudes run from 0 to 360, and all cells are numbers.
+    """As there, tracks count from 0, longitudes run from 0 to 360, and members are numbered.
 
     `i` and `j` index the longitudes and latitudes of a global map.
     """
@@ -34,4 +35,13 @@ def stitchnodes_text(tracks: pd.DataFrame) -> str:
         columns["member"] = members if members.dtype.kind in "iuf" else pd.factorize(members, sort=True)[0]
     if minutes.any():
         columns["minute"] = minutes
-    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n").replace(",", ", ")
+    lines = pd.DataFrame(columns).to_csv(index=False, lineterminator="\n").replace(",", ", ").splitlines()
+    if "member" in tracks and tracks["member"].dtype.kind not in "iuf":
+        # No space goes before a name, as readers would take it, and any quotes, for part of the name.
+        cells = {
+            label: csv_text(pd.DataFrame({"member": [label]}), header=False)[:-1] for label in set(members)
+        }
+        lines = [
+            f"{line},{name}" for line, name in zip(lines, [" member_name", *members.map(cells)], strict=True)
+        ]
+    return "\n".join(lines) + "\n"

@@ -1,6 +1,6 @@
 """From detections to a table of tracks."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from tcdetect.storms.calendars import elapsed_hours
 from tcdetect.storms.linking import NONE, TIME_SLACK_HOURS, find_successors
 
 NEEDED_COLUMNS = ("time", "lat", "lon", "stage")
+# In the `attrs` of a table of tracks: the rules that linked it.
+RULES_KEY = "link_rules"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ def link(detections: pd.DataFrame, rules: LinkRules) -> Linked:
     tracks = detections.drop(columns="track_id", errors="ignore").iloc[kept["row"].to_numpy()[order]]
     tracks = tracks.reset_index(drop=True)
     tracks.insert(0, "track_id", ids[order])
+    tracks.attrs[RULES_KEY] = asdict(rules)
     brief = cyclone_hours.notna() & ~is_cyclone
     return Linked(tracks, rules, int(is_cyclone.sum()), int(is_precursor.sum()), int(brief.sum()))
 
