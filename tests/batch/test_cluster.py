@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from types import SimpleNamespace
 
+import dask
 import pandas as pd
 import psutil
 import pytest
@@ -17,6 +18,7 @@ from distributed import Client, LocalCluster
 
 from tcdetect import InputError
 from tcdetect.batch import OutputFolder, cluster, tasks
+from tcdetect.errors import InputWarning
 from tcdetect.inference.bundle import Bundle
 
 
@@ -92,13 +94,34 @@ def test_workers_keep_one_model_and_survive_a_bad_file(client, files, field, sco
 
         return [detector.session.threads for detector in _loaded.values()]
 
-    field.where(field["time"] < field["time"][-1], 5e4)[8:].to_netcdf(files / "a.nc")
+    (field + 5e4).assign_attrs(field.attrs)[8:].to_netcdf(files / "a.nc")
     (files / "empty.nc").touch()
     summary = score(files, scheduler=client)
     assert (list(summary.failures), summary.fields) == ([files / "a.nc", files / "empty.nc"], 8)
     assert summary.device.startswith("cpu")
     assert [1] in (loaded := list(client.run(models).values()))
     assert all(threads in ([], [1]) for threads in loaded)
+
+
+def test_a_block_on_which_workers_die_costs_only_itself(files, score, out, monkeypatch):
+    def die_on_second_step(block, *model, score_block=cluster._score_block):
+        if block.steps.start == 1 and not block.is_fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return score_block(block, *model)
+
+    monkeypatch.setattr(tasks, "BLOCK_PIXELS", 1)
+    monkeypatch.setattr(cluster, "_score_block", die_on_second_step)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as running,
+        pytest.warns(InputWarning),
+    ):
+        summary = score(files / "a.nc", scheduler=running)
+    assert "workers died" in summary.warnings[0]
+    assert OutputFolder(out).scored_fraction()[1] == 0
+    monkeypatch.undo()
+    assert score(files / "a.nc").scored_fraction == 1
 
 
 def test_a_local_cluster_listens_on_loopback_only(files, score):

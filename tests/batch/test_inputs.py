@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tcdetect import Detector, InputError, find_detections, link_tracks
+from tcdetect import Detector, InputError, batch, find_detections, link_tracks
 from tcdetect.batch import OutputFolder
 from tcdetect.batch.inputs import find_inputs
 from tcdetect.batch.naming import name_maps
@@ -28,6 +29,7 @@ def assert_as_in_python(out, field, tiny):
         assert stored["probability"].chunks
         assert stored.attrs["model"] == "tiny"
         xr.testing.assert_allclose(stored, maps)
+    xr.testing.assert_equal(folder.scored_fraction(), maps["scored_fraction"])
     pd.testing.assert_frame_equal(folder.detections(), detections, check_dtype=False)
     pd.testing.assert_frame_equal(folder.tracks(), link_tracks(detections), check_dtype=False)
 
@@ -93,7 +95,7 @@ def test_a_field_without_a_time_has_detections_and_no_tracks(field, score, out, 
 
 
 def test_clear_sky_gives_empty_tables(field, score, out, tmp_path):
-    xr.full_like(field, 285).to_netcdf(tmp_path / "clear.nc")
+    field.copy(data=np.random.default_rng(0).normal(285, 2, field.shape)).to_netcdf(tmp_path / "clear.nc")
     score(tmp_path / "clear.nc")
     assert (out / "tracks.csv").read_text().startswith("track_id,time,lat,lon,stage")
     assert OutputFolder(out).detections().empty
@@ -123,7 +125,7 @@ def test_folders_give_data_and_skip_the_rest(files, score, tmp_path):
     (files / "link.nc").symlink_to(files / "b.nc")
     score(files, out=files)
     expected = [files / "b.nc", files / "c.nc", files / "deep" / "no_ending"]
-    assert find_inputs([files]) == find_inputs([files / "b.nc", f"{files}/*"]) == expected
+    assert find_inputs([files]).inputs == find_inputs([files / "b.nc", f"{files}/*"]).inputs == expected
 
 
 def test_a_users_own_inputs_in_the_folder_of_maps_stay_inputs(files, score):
@@ -136,8 +138,8 @@ def test_odd_names_are_taken_as_they_are(files, monkeypatch):
     odd = files.rename(files.with_name("run [v2]"))
     monkeypatch.chdir(odd)
     (odd / "c.nc").rename("~c.nc")
-    assert find_inputs([odd / "[ab].nc"]) == [odd / "a.nc", odd / "b.nc"]
-    assert find_inputs(["~c.nc"]) == find_inputs(["**/*c.nc"]) == [odd / "~c.nc"]
+    assert find_inputs([odd / "[ab].nc"]).inputs == [odd / "a.nc", odd / "b.nc"]
+    assert find_inputs(["~c.nc"]).inputs == find_inputs(["**/*c.nc"]).inputs == [odd / "~c.nc"]
 
 
 def test_same_names_get_their_own_maps(files, score, out):
@@ -164,6 +166,50 @@ def test_map_names_never_collide(inputs):
     ]
     chosen = [name.casefold() for group in name_maps(surveys, ["a-2.nc"]) for name in group]
     assert len({*chosen, "a-2.nc"}) == sum(inputs.values()) + 1
+
+
+@pytest.mark.parametrize("name", ["back\\slash", os.fsdecode(b"caf\xe9")])
+def test_names_that_netcdf_cannot_take(files, tiny, tmp_path, name):
+    source, out = (files / "a.nc").rename(files / f"{name}.nc"), tmp_path / name
+    for arguments in (["score", source, "--out", out, "--model", tiny], ["track", out, "--format", "netcdf"]):
+        command = [sys.executable, "-c", "from tcdetect.cli import main; main()", *arguments]
+        subprocess.run(
+            command, check=True, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "utf-8"}
+        )
+    folder = OutputFolder(out)
+    assert folder.input_at() == source
+    with folder.maps() as maps:
+        assert len(find_detections(maps)) == len(folder.detections()) == 4
+    assert batch.score(source, out).fields_scored == 0
+
+
+def test_daily_files_are_as_ambiguous_as_one_file_of_them(field, score, out, tmp_path):
+    for day in range(3):
+        field[[4 * day]].drop_attrs().assign_attrs(units="W m-2").to_netcdf(tmp_path / f"day{day}.nc")
+    with pytest.raises(InputError, match=r"day0\.nc.*a day or more apart.*--accumulation"):
+        score(f"{tmp_path}/day*.nc")
+    assert not out.exists()
+    score(tmp_path / "day0.nc")
+    (tmp_path / "day0.nc").unlink()
+    with pytest.raises(InputError, match="--accumulation"):
+        score(tmp_path / "day1.nc", append=True)
+    assert score(f"{tmp_path}/day*.nc", append=True, accumulation="instant").fields == 3
+
+
+def test_files_of_one_member_each(field, score, out, tiny, tmp_path):
+    for number in (1, 2):
+        field[:4].assign_coords(number=number).expand_dims("number").to_netcdf(
+            tmp_path / f"member{number}.nc"
+        )
+        summary = score(tmp_path / f"member{number}.nc", append=True)
+    assert (summary.fields, summary.linked.cyclone_tracks) == (8, 2)
+    assert_as_in_python(out, field[:4].expand_dims(member=[1, 2]), tiny)
+
+
+def test_a_label_in_some_files_of_one_run_does_not_break_it(files, field, score, out, tiny):
+    field[4:8].expand_dims(member=[0]).to_netcdf(files / "b.nc")
+    assert score(files).linked.cyclone_tracks == 1
+    assert_as_in_python(out, field, tiny)
 
 
 def test_a_small_file_needs_no_cluster(files, out, tiny):

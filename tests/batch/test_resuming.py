@@ -1,14 +1,19 @@
+import errno
 import json
 import os
+import resource
 import shutil
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
 
 from tcdetect import InputError
-from tcdetect.batch import OutputFolder, tasks
+from tcdetect.batch import OutputFolder, tasks, workspace
 from tcdetect.batch.tables import sole_writer
 from tcdetect.cli import app
+from tcdetect.files import NoRoomError
 from tiny_bundle import save_tiny_bundle
 
 
@@ -25,8 +30,9 @@ def stop_after(fields):
     return progress
 
 
-def spoil_last_step(field, path):
-    field.where(field["time"] < field["time"][-1], 5e4).to_netcdf(path)
+def spoil(field, path):
+    """It opens, and no window of it can be scored."""
+    field.where(False).to_netcdf(path)
 
 
 def test_only_what_is_missing_or_changed_is_redone(files, score, out):
@@ -106,9 +112,10 @@ def test_a_users_files_are_never_replaced(files, score, out):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda record: record.update(format_version=2), "has format 2"),
+        (lambda record: record.update(format_version=3), "has format 3"),
         (lambda record: record.pop("settings"), "damaged"),
         (lambda record: record["inputs"][0].update(maps=["../../in/a.nc"]), "damaged"),
+        (lambda record: record["inputs"][0].update(work=".."), "damaged"),
     ],
 )
 def test_a_damaged_record_is_refused(files, score, out, damage, message):
@@ -125,12 +132,12 @@ def test_two_runs_cannot_share_a_folder(files, score, out):
         score(files)
 
 
-@pytest.mark.parametrize("kind", ["absent", "empty", "implausible at the end"])
+@pytest.mark.parametrize("kind", ["absent", "empty", "all missing"])
 def test_a_lone_bad_input_leaves_nothing(field, score, tmp_path, small_parts, kind):
     if kind == "empty":
         (tmp_path / "bad.nc").touch()
     elif kind != "absent":
-        spoil_last_step(field, tmp_path / "bad.nc")
+        spoil(field, tmp_path / "bad.nc")
     with pytest.raises(InputError, match=r"bad\.nc"):
         score(tmp_path / "bad.nc", out=tmp_path / "new" / "out")
     assert not (tmp_path / "new").exists()
@@ -160,7 +167,7 @@ def test_an_input_that_changes_meanwhile_fails(files, score):
 
 def test_bad_files_are_named_and_the_rest_is_scored(files, field, out, tiny):
     (files / "empty.nc").touch()
-    spoil_last_step(field[8:], files / "a.nc")
+    spoil(field[8:], files / "a.nc")
     command = ["score", str(files), "--out", str(out), "--model", str(tiny), "--device", "cpu"]
     result = CliRunner().invoke(app, command)
     assert result.exit_code == 1
@@ -225,3 +232,137 @@ def test_a_moved_folder_resumes_and_one_without_its_hidden_part_loses_nothing(fi
     with pytest.raises(InputError, match=r"lacks the detections of .*c\.nc"):
         score(files / "a.nc", out=out, append=True)
     assert contents(out) == before
+
+
+@pytest.mark.parametrize("pattern", ["maps/b.nc", ".tcdetect/*/0.npz", ".tcdetect/*/0.json"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda old: b"", lambda old: old[:50], lambda old: old[:-60] + bytes(60), lambda old: bytes(len(old))],
+    ids=["empty", "cut", "zeroed tail", "zeroed"],
+)
+def test_a_damaged_file_is_scored_again(files, score, out, pattern, damage):
+    score(files / "b.nc")
+    whole, path = contents(out), next(out.glob(pattern))
+    damaged = damage(sound := path.read_bytes())
+    path.write_bytes(damaged if damaged != sound else sound[:-1] + b"x")
+    assert score(files / "b.nc").fields_scored == 4
+    assert contents(out) == whole
+
+
+def test_appending_scores_again_what_is_damaged_though_not_given(files, score, out):
+    score(files / "c.nc")
+    os.truncate(next(out.glob(".tcdetect/*/0.npz")), 0)
+    summary = score(files / "b.nc", append=True)
+    assert (summary.fields_scored, summary.cyclone_detections) == (8, 8)
+
+
+@pytest.mark.parametrize("options", [{}, {"append": True}, {"overwrite": True}])
+@pytest.mark.parametrize("fate", ["cut", "all missing", "a dangling link"])
+def test_an_input_that_now_fails_keeps_its_results(files, field, score, out, options, fate):
+    score(files)
+    before = contents(out)
+    spoil(field[4:8], files / "b.nc")
+    if fate == "cut":
+        os.truncate(files / "b.nc", 100)
+    elif fate == "a dangling link":
+        (files / "b.nc").unlink()
+        (files / "b.nc").symlink_to("nowhere")
+    summary = score(files, **options)
+    assert (list(summary.failures), summary.fields) == ([files / "b.nc"], 12)
+    assert "keeps its earlier results" in summary.notes[0]
+    assert contents(out) == before
+
+
+def test_results_of_a_broken_input_give_way_to_a_copy_of_it(files, score, out):
+    score(files)
+    shutil.copy(files / "b.nc", files / "again.nc")
+    os.truncate(files / "b.nc", 100)
+    assert score(files).fields == 12
+    assert sorted(path.stem for path in out.glob("maps/*")) == ["a", "again", "c"]
+
+
+def test_appending_does_not_trade_a_scored_field_for_a_missing_one(files, field, score, out):
+    score(files)
+    before = contents(out)
+    field.where(field["time"] != field["time"][5])[4:8].to_netcdf(files / "b.nc")
+    assert "1 field that had results" in score(files, append=True).failures[files / "b.nc"]
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("trouble", ["stopped", "one input fails", "the only input fails", "no room"])
+def test_overwriting_removes_nothing_until_it_succeeds(
+    files, field, score, out, tmp_path, monkeypatch, trouble
+):
+    def no_room(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    score(files)
+    before, options = contents(out), {"model": save_tiny_bundle(tmp_path / "other", 0.6), "overwrite": True}
+    spoil(field[:4], tmp_path / "spoilt.nc")
+    if trouble == "one input fails":
+        (tmp_path / "spoilt.nc").replace(files / "c.nc")
+    elif trouble == "no room":
+        monkeypatch.setattr(workspace, "stage_table", no_room)
+    with pytest.raises({"stopped": KeyboardInterrupt, "no room": NoRoomError}.get(trouble, InputError)):
+        score(
+            tmp_path / "spoilt.nc" if trouble == "the only input fails" else files,
+            progress=stop_after(12 if trouble == "stopped" else 99),
+            **options,
+        )
+    assert contents(out) == before
+    assert len(OutputFolder(out).detections()) == 12
+    monkeypatch.undo()
+    redone = {"stopped": 0, "one input fails": 0, "the only input fails": 8, "no room": 0}[trouble]
+    assert (
+        score(
+            [files / "b.nc", files / "c.nc" if trouble == "stopped" else files / "a.nc"], **options
+        ).fields_scored
+        == redone
+    )
+    assert len(list(out.glob(".tcdetect/*/0.npz"))) == 2
+
+
+def test_appending_cannot_mix_models_or_drop_the_other_inputs(files, score, out, tmp_path):
+    score(files)
+    before = contents(out)
+    with pytest.raises(InputError, match="--append cannot keep"):
+        score(files / "a.nc", model=save_tiny_bundle(tmp_path / "other", 0.6), append=True, overwrite=True)
+    assert contents(out) == before
+
+
+def test_a_replacement_is_on_the_disk_before_anything_is_deleted(files, score, out, monkeypatch):
+    score(files / "a.nc")
+    old, synced, in_time = out / "maps" / "a.nc", set(), set()
+
+    def fsync(descriptor):
+        synced.add(inode := os.fstat(descriptor).st_ino)
+        in_time.update([inode] if old.exists() else [])
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    score(files / "b.nc", overwrite=True)
+    results = [*out.glob("maps/*"), *out.glob("*.csv"), *out.glob(".tcdetect/*/0.*")]
+    assert len(results) == 5
+    assert {path.stat().st_ino for path in results} <= in_time
+    assert {path.stat().st_ino for path in (out, out / "maps", out / "tcdetect.json")} <= synced
+
+
+@pytest.mark.parametrize("command", ["score", "track", "demo"])
+def test_a_full_disk_is_one_message(files, score, out, tiny, tmp_path, command):
+    score(files / "a.nc")
+    before = contents(out)
+    arguments = {
+        "score": [files, "--out", out, "--model", tiny],
+        "track": [out, "--format", "netcdf"],
+        "demo": ["--out", tmp_path / "demo", "--model", tiny],
+    }[command]
+    result = subprocess.run(
+        [sys.executable, "-B", "-c", "from tcdetect.cli import main; main()", command, *arguments],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    (message,) = [line for line in result.stderr.splitlines() if not line.startswith("Model")]
+    assert (result.returncode, message[:32]) == (2, "Error: There is no room to write")
+    assert contents(out) == before
+    assert not list(tmp_path.rglob(".partial-*"))

@@ -5,11 +5,10 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
-import xarray as xr
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster, as_completed, get_worker
 from distributed.client import FutureCancelledError
@@ -17,7 +16,7 @@ from distributed.client import FutureCancelledError
 from tcdetect.batch import tasks
 from tcdetect.batch.machine import gpus_for
 from tcdetect.batch.record import Survey
-from tcdetect.batch.tasks import Block, Part, Source
+from tcdetect.batch.tasks import Block, Part, ScoredBlock, Source
 from tcdetect.batch.workers import device_of
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.inference.bundle import Bundle
@@ -108,25 +107,43 @@ class Cluster:
         """Only a few parts are in the cluster at a time, so that memory does not grow with the job."""
         waiting, running = enumerate(parts), as_completed(loop=self._client.loop)
         work: dict[Future, Block | Part] = {}
+        blocks_of: dict[Future, list[Future]] = {}
+
+        def start(item: Block | Part, future: Future) -> Future:
+            work[future] = item
+            running.add(future)
+            return future
+
+        def score_block(block: Block, order: int = 0) -> Future:
+            return start(
+                block, self._submit(_score_block, block, self._bundle, self._placement, priority=-order)
+            )
+
+        def write_part(part: Part, blocks: list[Future]) -> Future:
+            return start(part, self._submit(tasks.write_part, part, *blocks, priority=1))
 
         def top_up() -> None:
             wanted = 8 * max(2, sum(self._client.nthreads().values()))
             while len(work) < wanted and (following := next(waiting, None)):
                 order, part = following
-                submitted: dict[Future, Block | Part] = {
-                    self._submit(_score_block, block, self._bundle, self._placement, priority=-order): block
-                    for block in part.blocks
-                }
-                submitted[self._submit(tasks.write_part, part, *submitted, priority=1)] = part
-                work.update(submitted)
-                running.update(submitted)
+                blocks = [score_block(block, order) for block in part.blocks]
+                blocks_of[write_part(part, blocks)] = blocks
 
         top_up()
         low_water = len(work) // 2
         for future in running:
             done = work.pop(future)
             if isinstance(done, Part):
-                yield done, _outcome(future)
+                blocks = blocks_of.pop(future, [])
+                if blocks and _was_fatal(future):
+                    # Once more, with the blocks on which workers died as missing.
+                    pairs = zip(done.blocks, blocks, strict=True)
+                    write_part(
+                        done,
+                        [score_block(replace(b, is_fatal=True)) if _was_fatal(f) else f for b, f in pairs],
+                    )
+                else:
+                    yield done, _outcome(future)
             elif future.status == "finished":
                 advance(done.fields)
             if len(work) <= low_water:
@@ -157,6 +174,10 @@ def _outcome(future: Future) -> Any:
         raise TcdetectError("The Dask scheduler went away. Run the same command again to resume.") from error
 
 
+def _was_fatal(future: Future) -> bool:
+    return future.status != "cancelled" and isinstance(future.exception(), KilledWorker)
+
+
 def _settle_in() -> None:
     """All workers import this module at once, and the collector then skips all that the imports made."""
     gc.freeze()
@@ -183,5 +204,5 @@ def _loaded_devices() -> list[str]:
     return [device_of(detector) for detector in list(_loaded.values())]
 
 
-def _score_block(block: Block, bundle: Bundle, placement: _Placement) -> xr.Dataset:
+def _score_block(block: Block, bundle: Bundle, placement: _Placement) -> ScoredBlock:
     return tasks.score_block(block, _detector(bundle, placement))

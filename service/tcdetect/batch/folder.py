@@ -1,8 +1,7 @@
 """Reading what `tcdetect score` wrote."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.batch.inputs import signature
-from tcdetect.batch.record import DETECTIONS, MAPS, TRACKS, Entry, Record
+from tcdetect.batch.parts import open_map
+from tcdetect.batch.record import DETECTIONS, MAPS, TRACKS, Entry, Label, Record, member_labels
 from tcdetect.batch.tasks import join_maps
 from tcdetect.errors import InputError
 from tcdetect.fields import open_field
-from tcdetect.fields.formats import reporting_damage
 from tcdetect.outputs import ATTRIBUTES
 from tcdetect.storms import read_detections
 from tcdetect.storms.calendars import from_seconds, to_seconds
@@ -39,29 +38,50 @@ class OutputFolder:
             )
         self.calendar = self.record.calendar
 
+    @cached_property
+    def members(self) -> list[Label]:
+        """The labels of the ensemble's members, in the order of `maps()`. Empty if it is no ensemble."""
+        groups = {tuple(members) for _, members in self._inputs}
+        return list(groups.pop()) if len(groups) == 1 else sorted(set().union(*groups))
+
     def detections(self) -> pd.DataFrame:
-        return read_detections(self.path / DETECTIONS, self.calendar)
+        return read_detections(self.path / DETECTIONS, self.calendar, self.members)
 
     def tracks(self) -> pd.DataFrame:
-        return read_detections(self.path / TRACKS, self.calendar)
+        return read_detections(self.path / TRACKS, self.calendar, self.members)
 
     def times(self) -> np.ndarray:
-        """Every time that was scored, in order, without opening a map."""
+        """Every time that has a map, in order, without opening one."""
         return from_seconds(self._seconds(), self.calendar)
 
     def members_scored(self, members: list[Any]) -> np.ndarray:
         """Whether each of these members has a map at each of `times()`: (time, member)."""
         seconds = self._seconds()
         scored = np.zeros((len(seconds), len(members)), dtype=bool)
-        for entry in self.record.published:
-            columns = np.flatnonzero([member in (entry.members or ()) for member in members])
+        for entry, held in self._inputs:
+            columns = np.flatnonzero([member in held for member in members])
             scored[np.ix_(np.searchsorted(seconds, entry.seconds or ()), columns)] = True
         return scored
 
     def scored_fraction(self) -> xr.DataArray:
-        """The share of each field's windows that were scored: (time[, member]), as in `maps()`."""
-        with self.maps() as maps:
-            return maps["scored_fraction"].compute()
+        """The share of each field's windows that were scored: (time[, member]), as in `maps()`.
+
+        It is 0 where a member lacks a time. Maps are read only for inputs of format 1.
+        """
+        seconds, columns = self._seconds(), {member: place for place, member in enumerate(self.members)}
+        inputs = [(entry, members) for entry, members in self._inputs if entry.seconds] or self._inputs
+        shares = np.zeros((len(seconds) or sum(entry.steps for entry, _ in inputs), len(columns) or 1), "f4")
+        filled = np.zeros(shares.shape[1], int)
+        for entry, members in inputs:
+            held = np.array([columns[member] for member in members] or [0])
+            in_turn = filled[held[0]] + np.arange(entry.steps)
+            rows = np.searchsorted(seconds, entry.seconds) if entry.seconds else in_turn
+            shares[np.ix_(rows, held)] = self._shares_of(entry).reshape(entry.steps, -1)
+            filled[held] += entry.steps
+        coords = {"time": self.times()} if len(seconds) else {}
+        fraction = xr.DataArray(shares[: filled.max() if not coords else None], coords, ("time", "member"))
+        fraction = fraction.assign_coords(member=self.members) if columns else fraction.isel(member=0)
+        return fraction.rename("scored_fraction").assign_attrs(ATTRIBUTES["scored_fraction"])
 
     def map_files(self) -> list[MapFile]:
         """By the first time of their input."""
@@ -70,9 +90,9 @@ class OutputFolder:
     def input_at(self, time: Any = None, member: Any = None) -> Path:
         """The input that holds a time and member of `maps()`. Either may be left out."""
         second = None if time is None else to_seconds(pd.Series([time]), self.calendar)[0][0]
-        for entry in self.record.published:
+        for entry, members in self._inputs:
             has_time = second is None or second in (entry.seconds or ())
-            if has_time and (member is None or member in (entry.members or ())):
+            if has_time and (member is None or member in members):
                 return entry.path
         raise InputError(f"{self.path} has no map for {time}; expected one of its times and members.")
 
@@ -86,14 +106,18 @@ class OutputFolder:
     def maps(self) -> xr.Dataset:
         """All maps in time order, as Dask arrays, with the first file's attributes. Close it after use."""
         entries = self.record.published
-        opened = {entry.path: [_open(file.path) for file in self._files_of(entry)] for entry in entries}
+        opened = {entry.path: [open_map(file.path) for file in self._files_of(entry)] for entry in entries}
         files = [maps for parts in opened.values() for maps in parts]
         self._check_alike({path: parts[0] for path, parts in opened.items()})
-        ensembles: dict[Hashable, list[xr.Dataset]] = {}
-        for entry in entries:
+        ensembles: dict[tuple[Label, ...], list[xr.Dataset]] = {}
+        for entry, members in self._inputs:
             maps = join_maps(opened[entry.path], "time")
+            if members:
+                maps = maps.assign_coords(member=("member", members, maps["member"].attrs))
+            else:
+                maps = maps.isel(member=0, drop=True, missing_dims="ignore")
             maps = maps.assign_coords(time=entry.seconds) if entry.seconds else maps
-            ensembles.setdefault(tuple(entry.members or ()), []).append(maps)
+            ensembles.setdefault(tuple(members), []).append(maps)
         series = [join_maps(same_members, "time") for same_members in ensembles.values()]
         maps = reduce(xr.Dataset.combine_first, series).assign_attrs(files[0].attrs)
         maps["scored_fraction"] = maps["scored_fraction"].fillna(0)
@@ -109,12 +133,25 @@ class OutputFolder:
         maps.set_close(close)
         return maps
 
+    @cached_property
+    def _inputs(self) -> list[tuple[Entry, list[Label]]]:
+        return list(zip(self.record.published, member_labels(self.record.published), strict=True))
+
+    def _shares_of(self, entry: Entry) -> np.ndarray:
+        if entry.scored_fraction is not None:
+            return np.array(entry.scored_fraction)
+        shares = []
+        for file in self._files_of(entry):
+            with open_map(file.path, lazily=False) as maps:
+                shares.append(maps["scored_fraction"].to_numpy())
+        return np.concatenate(shares)
+
     def _seconds(self) -> np.ndarray:
         return np.unique([second for entry in self.record.published for second in entry.seconds or ()])
 
     def _files_of(self, entry: Entry) -> list[MapFile]:
-        named = zip(entry.maps, entry.parts, strict=True)
-        return [MapFile(self.path / MAPS / name, entry.path, steps) for name, steps in named]
+        named = enumerate(entry.maps)
+        return [MapFile(self.path / MAPS / name, entry.path, entry.steps_of(part)) for part, name in named]
 
     def _check_alike(self, maps: dict[Path, xr.Dataset]) -> None:
         (first_path, first), *others = maps.items()
@@ -126,15 +163,3 @@ class OutputFolder:
                     f"in both or neither. Use one file in {self.path / MAPS}, or score them into separate "
                     "folders."
                 )
-
-
-def _open(path: Path) -> xr.Dataset:
-    if not path.is_file():
-        raise InputError(f"{path} is missing. Run the same `tcdetect score` again to restore it.")
-    with reporting_damage(path.name):
-        # The record has the times, in one unit for all files.
-        maps = xr.open_dataset(path, engine="netcdf4", chunks=-1, decode_times=False)
-    if "scored_fraction" not in maps:
-        share = maps["detected"].notnull().mean(("lat", "lon")).astype(np.float32)
-        maps["scored_fraction"] = share.drop_attrs().assign_attrs(ATTRIBUTES["scored_fraction"])
-    return maps

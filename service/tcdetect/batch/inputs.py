@@ -2,35 +2,136 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from tcdetect.batch.kinds import COMPRESSED, Kind, is_companion, kind_of
 from tcdetect.batch.record import MAPS, RECORD, Record
+from tcdetect.batch.timeline import name_some
 from tcdetect.errors import InputError
-from tcdetect.fields.formats.opening import is_zarr, opener_for, reporting_damage
+from tcdetect.fields.formats import reporting_damage
+from tcdetect.fields.formats.opening import is_zarr
 from tcdetect.inference.bundle import checksum
 
-# Files with these endings are taken whatever they hold, so that a broken one is reported.
-_ENDINGS = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf", ".grb", ".grb1", ".grb2", ".grib", ".grib1", ".grib2")
+
+@dataclass(frozen=True)
+class Listing:
+    """Everything that could be an input is in one of these. Paths are absolute."""
+
+    inputs: list[Path]  # sorted, each once; what leads to no data is reported when it is opened
+    refused: dict[Path, InputError]
+    warnings: list[str]
 
 
-def find_inputs(given: Iterable[str | Path]) -> list[Path]:
-    """Absolute and sorted, each once. What leads to no data is kept, to be reported when it is opened."""
-    found: set[Path] = set()
-    maps_of = cache(_maps_of)
+def find_inputs(given: Iterable[str | Path]) -> Listing:
+    search = _Search()
     # Path's own method raises for a name such as ~draft.nc.
     for path in (Path(os.path.expanduser(name)) for name in given):  # noqa: PTH111
-        if path.is_dir():
-            found.update(list(_data_in(path, maps_of)) or [path])
-        elif path.exists():
-            found.add(path)
+        if not os.path.lexists(path) or os.path.isdir(path):  # noqa: PTH112
+            search.expand(path)
+        elif is_companion(path) and kind_of(path) is Kind.COMPANION:
+            search.named_companions.add(path)
         else:
-            matches = (match for match in _matches(path) if not any(map(is_zarr, match.parents)))
-            found.update([data for match in matches for data in _data_in(match, maps_of)] or [path])
-    # A link keeps its own name, which says more than its target's.
-    named = sorted((path.parent.resolve() / path.name for path in found), reverse=True)
-    return sorted({path.resolve(): path for path in named}.values())
+            search.take(path)
+    # A shell's * brings them along, but one that is given alone was meant.
+    if not search.data and not search.refused:
+        search.data |= search.named_companions
+    return search.listing()
+
+
+class _Search:
+    def __init__(self) -> None:
+        self.data: set[Path] = set()
+        self.refused: dict[Path, InputError] = {}
+        self.named_companions: set[Path] = set()
+        self._passed: dict[Kind, set[Path]] = {Kind.UNKNOWN: set(), Kind.COMPANION: set()}
+        self._leads = 0
+        self._maps_of = cache(_maps_of)
+
+    def expand(self, path: Path) -> None:
+        """A folder or a glob. One that leads to nothing is an input, and fails as one."""
+        leads = self._leads
+        for match in [path] if os.path.lexists(path) else self._matches(path):
+            self._visit(match, frozenset())
+        if self._leads == leads:
+            self.data.add(path)
+
+    def take(self, path: Path) -> None:
+        if path.is_symlink() and not os.path.exists(path):  # noqa: PTH110
+            self._refuse(path, f"is a link to {path.readlink()}, which is not there. Mend or remove it.")
+        else:
+            self.data.add(path)
+            self._leads += 1
+
+    def listing(self) -> Listing:
+        series = {_series(path) for path in self.data}
+        # A server's error in plain text, saved under the name of the file that was asked for.
+        data = self.data | {
+            path for paths in self._passed.values() for path in paths if _series(path) in series
+        }
+        twins = {path for path in data if path.suffix.lower() in COMPRESSED and path.with_suffix("") in data}
+        left_out = {
+            "as neither NetCDF nor GRIB": (self._passed[Kind.UNKNOWN] | self.named_companions) - data,
+            "for the uncompressed file of the same name": twins,
+        }
+        # A link keeps its own name, which says more than its target's.
+        named = sorted(map(_absolute, data - twins), reverse=True)
+        return Listing(
+            sorted({os.path.realpath(path): path for path in named}.values()),
+            {_absolute(path): error for path, error in self.refused.items()},
+            [f"Left out, {why}: {name_some(sorted(paths))}." for why, paths in left_out.items() if paths],
+        )
+
+    def _matches(self, pattern: Path) -> list[Path]:
+        """A leading folder that exists is no pattern, even if its name has brackets."""
+        root = next(filter(os.path.isdir, pattern.parents), Path(pattern.anchor))
+        rest = pattern.relative_to(root)
+
+        def expanded(part: Path) -> list[Path]:
+            names = glob.glob(str(part), root_dir=root, recursive=True)  # noqa: PTH207
+            return [root / name for name in names]
+
+        # glob passes over a folder that it cannot list.
+        for folder in {root}.union(*map(expanded, rest.parents)):
+            if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):  # noqa: PTH112
+                self._visit(folder, frozenset())
+        in_store = cache(lambda folder: os.access(folder, os.X_OK) and _is_store(folder))
+        return [match for match in expanded(rest) if not any(map(in_store, match.parents))]
+
+    def _visit(self, path: Path, visited: frozenset[Path]) -> None:
+        try:
+            if path.is_dir():
+                self._visit_folder(path, visited)
+            elif self._is_output(path):
+                return
+            elif (kind := kind_of(path)) is Kind.DATA:
+                self.take(path)
+            elif kind is Kind.PARTIAL:
+                self._refuse(path, "is an unfinished download or copy. Complete or remove it.")
+            else:
+                self._passed[kind].add(path)
+        except OSError as error:
+            if not is_companion(path):
+                self._refuse(path, f"cannot be read ({error.strerror}). Check its permissions and its disk.")
+
+    def _visit_folder(self, path: Path, visited: frozenset[Path]) -> None:
+        if _is_store(path):
+            self.take(path)
+        elif path.resolve() not in visited:
+            for entry in sorted(path.iterdir()):
+                if not entry.name.startswith("."):
+                    self._visit(entry, visited | {path.resolve()})
+
+    def _refuse(self, path: Path, cause: str) -> None:
+        self.refused[path] = InputError(f"{path.name or path} {cause}")
+        self._leads += 1
+
+    def _is_output(self, path: Path) -> bool:
+        is_map = path.parent.name == MAPS and path.name in self._maps_of(path.parent.parent)
+        return is_map or (path.name == "tracks.nc" and (path.parent / RECORD).is_file())
 
 
 def signature(path: Path) -> str:
@@ -41,36 +142,18 @@ def signature(path: Path) -> str:
     return checksum(repr([(name.parts, state.st_size, state.st_mtime_ns) for name, state in states]).encode())
 
 
-def _matches(pattern: Path) -> list[Path]:
-    """A leading folder that exists is no pattern, even if its name has brackets."""
-    root = next((folder for folder in pattern.parents if folder.is_dir()), Path(pattern.anchor))
-    names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-    return [root / name for name in names]
+def _is_store(folder: Path) -> bool:
+    """One that was copied in part may lack its metadata."""
+    return is_zarr(folder) or (folder.suffix == ".zarr" and not any(folder.glob("*.zarr")))
 
 
-def _data_in(
-    path: Path, maps_of: Callable[[Path], set[str]], visited: frozenset[Path] = frozenset()
-) -> Iterator[Path]:
-    if _is_output(path, maps_of) or path.resolve() in visited:
-        return
-    try:
-        if is_zarr(path):
-            yield path
-        elif path.is_dir():
-            for entry in sorted(path.iterdir()):
-                if not entry.name.startswith("."):
-                    yield from _data_in(entry, maps_of, visited | {path.resolve()})
-        elif path.suffix.lower() in _ENDINGS or (
-            path.suffix != ".idx" and path.is_file() and opener_for(path)
-        ):
-            yield path
-    except PermissionError:
-        yield path
+def _absolute(path: Path) -> Path:
+    return Path(os.path.realpath(path.parent), path.name)
 
 
-def _is_output(path: Path, maps_of: Callable[[Path], set[str]]) -> bool:
-    is_map = path.parent.name == MAPS and path.name in maps_of(path.parent.parent)
-    return is_map or (path.name == "tracks.nc" and (path.parent / RECORD).is_file())
+def _series(path: Path) -> str:
+    """What the names of files have in common that differ only by date, lead or member."""
+    return re.sub(r"\d+", "0", path.name)
 
 
 def _maps_of(folder: Path) -> set[str]:

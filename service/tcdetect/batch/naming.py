@@ -1,11 +1,16 @@
 """A name for each map file that no other file has."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
+from tcdetect.batch.kinds import COMPRESSED
 from tcdetect.batch.record import Survey
+
+# Tools built on netCDF open no name with a backslash, or with bytes that are not UTF-8.
+_UNFIT = re.compile(r"[\\\ud800-\udfff]")
 
 
 def name_maps(surveys: Sequence[Survey], taken: Iterable[str]) -> list[list[str]]:
@@ -16,7 +21,7 @@ def name_maps(surveys: Sequence[Survey], taken: Iterable[str]) -> list[list[str]
     chosen = []
     for survey in surveys:
         own = [stem for stem in _stems(survey.path) if claims[stem.casefold()] == 1]
-        options = (_files(stem, len(survey.parts)) for stem in _then_numbered(own, survey.path.stem))
+        options = (_files(stem, len(survey.parts)) for stem in _then_numbered(own, _stems(survey.path)[0]))
         names = next(names for names in options if taken.isdisjoint(map(str.casefold, names)))
         taken.update(map(str.casefold, names))
         chosen.append(names)
@@ -24,9 +29,10 @@ def name_maps(surveys: Sequence[Survey], taken: Iterable[str]) -> list[list[str]
 
 
 def _stems(path: Path) -> list[str]:
+    path = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
     # The end of gfs.t00z.pgrb2.0p25.f006 is no extension.
     stem = path.name if path.suffix[2:].isdigit() and len(path.suffix) > 4 else path.stem
-    return [stem, f"{path.parent.name.lstrip('.')}-{stem}"]
+    return [_UNFIT.sub("_", name) for name in (stem, f"{path.parent.name.lstrip('.')}-{stem}")]
 
 
 def _then_numbered(stems: list[str], stem: str) -> Iterator[str]:

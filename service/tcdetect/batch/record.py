@@ -1,8 +1,10 @@
 """What an output folder holds, and what made it."""
 
 import json
+import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 from pydantic import BaseModel, ConfigDict
 
@@ -12,13 +14,21 @@ from tcdetect.inference.bundle import checksum
 from tcdetect.link_rules import LinkRules
 from tcdetect.storms.calendars import REAL_CALENDAR
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 
 RECORD = "tcdetect.json"
 MAPS = "maps"
 DETECTIONS = "detections.csv"
 TRACKS = "tracks.csv"
 WORK = ".tcdetect"
+
+Label = int | float | str
+
+# The fingerprints of `ensemble` and `fast`, as they were shipped with format 1.
+_SHIPPED_WITH_FORMAT_1 = (
+    "84c504215c571da6370a94172c992cb5580ad84a41cace26a7e3102c609077cb",
+    "e7d1e62120abb70ba70dda620a49ae0a7cd5c17b29897a11bfd5261fe664984e",
+)
 
 
 class ReadOptions(BaseModel):
@@ -36,6 +46,7 @@ class Settings(BaseModel):
 
     model: str
     model_fingerprint: str
+    model_was_shipped: bool = False
     reading: ReadOptions
 
     def differences(self, wanted: "Settings") -> list[str]:
@@ -58,27 +69,49 @@ class Survey(BaseModel):
     steps: int
     seconds: list[int] | None  # since 1970; None for a field without times
     calendar: str
-    members: list[int | float | str] | None
+    members: list[Label] | None
     pixels: int  # of one field on the lattice
     cells: int  # of one field on its own grid
     steps_per_map: int
+    period_stated: bool | None = None  # None in format 1
+    averaging_hours: float | None = None
 
     @property
     def member_count(self) -> int:
         return len(self.members) if self.members else 1
 
     @property
-    def parts(self) -> list[range]:
-        """The steps in each of its map files."""
-        steps = range(self.steps)
-        return [steps[start : start + self.steps_per_map] for start in steps[:: self.steps_per_map]]
+    def parts(self) -> range:
+        """One number for each of its map files."""
+        return range(-(-self.steps // self.steps_per_map))
+
+    def steps_of(self, part: int) -> range:
+        return range(self.steps)[part * self.steps_per_map : (part + 1) * self.steps_per_map]
 
 
 class Entry(Survey):
     """An input whose maps the folder holds, or is about to."""
 
-    maps: list[str]
+    work: str  # its folder in WORK
+    maps: list[str] = []
     map_bytes: list[int] | None = None
+    scored_fraction: list[float] | None = None  # by time, then member; None until it is known
+    warnings: dict[str, list[str]] = {}  # each sentence, and the steps at which it holds
+
+    @classmethod
+    def of(cls, survey: Survey, settings: Settings) -> "Entry":
+        """Its work is named for all that makes it, so that only a run which would do the same can find it."""
+        made_by = (dict(survey), settings.model_fingerprint, settings.reading)
+        return cls(**dict(survey), work=checksum(ascii(made_by).encode())[:20])
+
+
+def member_labels(surveys: Sequence[Survey]) -> list[list[Label]]:
+    """Each input's members, as labels of one type. If some inputs have none, all are of one unnamed run."""
+    if not all(survey.members for survey in surveys):
+        return [[] for _ in surveys]
+    found = {type(label) for survey in surveys for label in survey.members or ()}
+    kind = str if str in found else float if float in found else int
+    return [[kind(label) for label in survey.members or ()] for survey in surveys]
 
 
 class Record(BaseModel):
@@ -100,15 +133,16 @@ class Record(BaseModel):
         path = folder / RECORD
         try:
             stored = json.loads(path.read_bytes())
-            if (version := stored["format_version"]) != FORMAT_VERSION:
+            if (version := stored["format_version"]) not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
-                    f"{folder} has format {version}; this tcdetect reads {FORMAT_VERSION}. Use the version "
-                    "that made it, or another folder."
+                    f"{folder} has format {version}; this tcdetect reads up to {FORMAT_VERSION}. Use the "
+                    "version that made it, or another folder."
                 )
-            record = cls.model_validate(stored)
+            record = cls.model_validate(_from_format_1(stored) if version == 1 else stored)
             # These files may be deleted, so none may lie outside the folder.
-            if any(Path(name).name != name for entry in record.inputs for name in entry.maps):
-                raise ValueError("a map's name is a path")
+            names = (name for entry in record.inputs for name in (entry.work, *entry.maps))
+            if any(Path(name).name != name or name in ("", "..") for name in names):
+                raise ValueError("a name is a path")
         except (FileNotFoundError, NotADirectoryError) as error:
             raise InputError(
                 f"{folder} has no {RECORD}; expected a folder that `tcdetect score --out` wrote. Check the "
@@ -123,9 +157,16 @@ class Record(BaseModel):
 
     def save(self, folder: Path) -> None:
         with atomic_path(folder / RECORD) as scratch:
-            scratch.write_text(self.model_dump_json() + "\n", encoding="utf-8")
+            # Unlike pydantic, json can write a path that is not UTF-8.
+            text = json.dumps(self.model_dump(), default=os.fspath, separators=(",", ":"))
+            scratch.write_text(text + "\n", encoding="utf-8")
 
-    def work_folder(self, entry: Entry) -> Path:
-        """Named for all that made it, so that a late worker of an earlier run cannot write into it."""
-        made_by = (entry.path, entry.signature, self.settings.model_fingerprint, self.settings.reading)
-        return Path(WORK) / checksum(" ".join(map(str, made_by)).encode())[:20]
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    settings = stored["settings"]
+    settings["model_was_shipped"] = settings["model_fingerprint"] in _SHIPPED_WITH_FORMAT_1
+    reading = (f"{name}={settings['reading'][name]!r}" for name in ("variable", "units", "accumulation"))
+    made_with = (settings["model_fingerprint"], *reading)
+    for entry in stored["inputs"]:
+        entry["work"] = checksum(" ".join((entry["path"], entry["signature"], *made_with)).encode())[:20]
+    return stored | {"format_version": FORMAT_VERSION}

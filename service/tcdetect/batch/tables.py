@@ -28,34 +28,32 @@ def sole_writer(folder: Path) -> Iterator[None]:
         yield
 
 
-def withdraw_table(folder: Path, name: str, record: Record) -> list[str]:
-    """Delete a table, or rename it if it is not as tcdetect left it. Returns what the user should be told."""
-    path, written = folder / name, record.table_checksums.pop(name, None)
-    if not path.exists():
-        return []
-    if _checksum(path) == written:
-        path.unlink()
-        return []
-    aside = next(new for n in count(1) if not (new := path.with_stem(f"{path.stem}-edited-{n}")).exists())
-    path.rename(aside)
-    return [f"{name} had been edited, and is kept as {aside.name}."]
+def stage_table(table: pd.DataFrame, folder: Path, name: str) -> None:
+    """Write it out of sight, so that a full disk shows before anything is replaced."""
+    write_csv(table, folder / WORK / name)
 
 
-def write_table(table: pd.DataFrame, folder: Path, name: str, record: Record) -> list[str]:
-    staged = folder / WORK / name
-    write_csv(table, staged)
-    notes = withdraw_table(folder, name, record)
-    record.table_checksums[name] = _checksum(staged)
-    record.save(folder)
-    staged.replace(folder / name)
+def publish_table(folder: Path, name: str, record: Record) -> list[str]:
+    """An earlier table that is not as tcdetect left it is renamed. Returns what the user should be told."""
+    path, staged, notes = folder / name, folder / WORK / name, []
+    written = _checksum(staged)
+    if path.exists() and _checksum(path) not in (record.table_checksums.get(name), written):
+        aside = next(new for n in count(1) if not (new := path.with_stem(f"{path.stem}-edited-{n}")).exists())
+        path.rename(aside)
+        notes.append(f"{name} had been edited, and is kept as {aside.name}.")
+    staged.replace(path)
+    record.table_checksums[name] = written
     return notes
 
 
 def replace_tracks(tracks: pd.DataFrame, rules: LinkRules, folder: Path) -> list[str]:
     with sole_writer(folder):
         record = Record.load(folder)
+        stage_table(tracks, folder, TRACKS)
+        notes = publish_table(folder, TRACKS, record)
         record.link_rules = rules
-        return write_table(tracks, folder, TRACKS, record)
+        record.save(folder)
+        return notes
 
 
 def _checksum(path: Path) -> str:

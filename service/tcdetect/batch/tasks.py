@@ -10,20 +10,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from tcdetect.batch.inputs import signature
+from tcdetect.batch.parts import PartFiles, plain
 from tcdetect.batch.record import ReadOptions, Survey
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.fields import check_scorable, open_field, regridder_for
-from tcdetect.files import atomic_path
+from tcdetect.fields.converting import UNREADABLE
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import Limits
 from tcdetect.inference.maps import write_maps
+from tcdetect.notices import Notices, collected_warnings, warn
 from tcdetect.storms import find_detections
 from tcdetect.storms.calendars import REAL_CALENDAR, to_seconds
 
@@ -32,9 +32,11 @@ PART_PIXELS = 40_000_000
 BLOCK_PIXELS = 1_000_000
 BLOCK_CELLS = 8_000_000
 
+_FATAL = "Nothing was scored, since several workers died on it. Check the file, or give each more memory."
+
 # The NetCDF and GRIB libraries are not safe between the threads of one worker.
 _FILES = threading.Lock()
-_open_inputs: dict["Source", xr.DataArray] = {}
+_open_inputs: dict["Source", tuple[xr.DataArray, Notices]] = {}
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Block:
     source: Source
     steps: range
     members: range
+    has_members: bool
+    is_fatal: bool = False  # workers died on it, so it is not read again
 
     @property
     def fields(self) -> int:
@@ -59,12 +63,18 @@ class Block:
 class Part:
     source: Source
     blocks: list[Block]
-    maps: Path
-    detections: Path
+    files: PartFiles
+
+
+@dataclass(frozen=True)
+class ScoredBlock:
+    maps: xr.Dataset
+    notices: Notices
 
 
 def survey(source: Source, limits: Limits) -> Survey:
-    with _opened(source) as olr:
+    # The blocks will meet the same warnings, and store them.
+    with collected_warnings(), _opened(source) as olr:
         check_scorable(olr, **limits.model_dump())
         regrid = regridder_for(olr)
         pixels = prod(regrid.region.pixel_shape)
@@ -77,10 +87,12 @@ def survey(source: Source, limits: Limits) -> Survey:
             steps=olr.sizes["time"],
             seconds=None if seconds is None else seconds.astype(int).tolist(),
             calendar=calendar,
-            members=_plain(olr["member"].to_numpy()).tolist() if "member" in olr.dims else None,
+            members=plain(olr["member"].to_numpy()).tolist() if "member" in olr.dims else None,
             pixels=pixels,
             cells=prod(olr.sizes[dim] for dim in regrid.dims),
             steps_per_map=max(1, PART_PIXELS // (pixels * olr.sizes.get("member", 1))),
+            period_stated=bool(olr.attrs["period_stated"]),
+            averaging_hours=olr.attrs["averaging_hours"],
         )
 
 
@@ -88,48 +100,57 @@ def blocks_of(source: Source, survey: Survey, steps: range) -> list[Block]:
     fields = max(1, min(BLOCK_PIXELS // survey.pixels, BLOCK_CELLS // survey.cells))
     members, times = range(survey.member_count), max(1, fields // survey.member_count)
     return [
-        Block(source, steps[step : step + times], members[member : member + fields])
+        Block(source, steps[step : step + times], members[member : member + fields], bool(survey.members))
         for step in range(0, len(steps), times)
         for member in members[::fields]
     ]
 
 
-def score_block(block: Block, detector: Detector) -> xr.Dataset:
+def score_block(block: Block, detector: Detector) -> ScoredBlock:
     spans = {"time": block.steps, "member": block.members}
-    with _opened(block.source) as olr:
-        fields = olr.isel(
-            {dim: slice(span.start, span.stop) for dim, span in spans.items() if dim in olr.dims}
-        )
-        fields = fields.compute()
-    return detector.score(fields)
+    with collected_warnings() as notices:
+        with _opened(block.source) as olr:
+            fields = olr.isel(
+                {dim: slice(span.start, span.stop) for dim, span in spans.items() if dim in olr.dims}
+            )
+            fields = _as_missing(fields, block.steps) if block.is_fatal else fields.compute()
+        maps = detector.score(fields)
+    # Format 1 took a file of one member for one without members.
+    if not block.has_members:
+        maps = maps.isel(member=0, drop=True, missing_dims="ignore")
+    return ScoredBlock(maps, notices)
 
 
-def write_part(part: Part, *scored: xr.Dataset) -> None:
+def _as_missing(fields: xr.DataArray, steps: range) -> xr.DataArray:
+    times = fields["time"].to_numpy() if "time" in fields.coords else [f"step {step}" for step in steps]
+    for time in times:
+        warn(_FATAL, str(time)[:19])
+    return fields.copy(deep=False, data=np.full(fields.shape, np.nan, np.float32))
+
+
+def write_part(part: Part, *scored: ScoredBlock) -> None:
     """Join the maps of a part's blocks, and store them with their detections."""
-    if not part.maps.parent.is_dir():
+    if not part.files.maps.parent.is_dir():
         raise TcdetectError(
-            f"A worker cannot see {part.maps.parent}; expected the output folder at the same path on every "
-            "machine. Give --out a folder on a shared file system."
+            f"A worker cannot see {part.files.maps.parent}; expected the output folder at the same path on "
+            "every machine. Give --out a folder on a shared file system."
         )
     if not part.source.path.is_dir() and signature(part.source.path) != part.source.signature:
         raise changed_while_read(part.source.path)
     by_time: dict[range, list[xr.Dataset]] = {}
-    for block, maps in zip(part.blocks, scored, strict=True):
-        by_time.setdefault(block.steps, []).append(maps)
+    notices = Notices()
+    for block, result in zip(part.blocks, scored, strict=True):
+        by_time.setdefault(block.steps, []).append(result.maps)
+        notices.update(result.notices)
+    unread = sum(len(at) for sentence, at in notices.steps.items() if sentence.endswith((UNREADABLE, _FATAL)))
+    if unread and not part.files.may_lack(unread):
+        raise InputError(" ".join(["Less of it can be read than before.", *notices.sentences()]))
     maps = join_maps([join_maps(members, "member") for members in by_time.values()], "time")
     detections = find_detections(maps)
-    columns: dict[str, Any] = {str(name): _plain(column.to_numpy()) for name, column in detections.items()}
-    columns["time"] = to_seconds(detections["time"])[0]
     with _FILES:
-        write_maps(maps, part.maps)
-    with atomic_path(part.detections) as scratch:
-        np.savez_compressed(scratch, **columns)
-
-
-def read_part_detections(path: Path) -> pd.DataFrame:
-    """Its times are seconds since 1970."""
-    with np.load(path) as columns:
-        return pd.DataFrame(dict(columns))
+        write_maps(maps, part.files.maps, durable=False)
+    part.files.write_detections(detections)
+    part.files.write_receipt(part.files.maps, maps["scored_fraction"], notices, unread)
 
 
 def changed_while_read(path: Path) -> InputError:
@@ -147,21 +168,19 @@ def _opened(source: Source) -> Iterator[xr.DataArray]:
     with _FILES:
         if source not in _open_inputs:
             _close_all()
-            _open_inputs[source] = open_field(source.path, **source.reading.model_dump())
-        yield _open_inputs[source]
+            with collected_warnings() as notices:
+                _open_inputs[source] = open_field(source.path, **source.reading.model_dump()), notices
+        olr, notices = _open_inputs[source]
+        notices.pass_on()
+        yield olr
 
 
 def _close_all() -> None:
     while _open_inputs:
-        _open_inputs.popitem()[1].close()
+        _open_inputs.popitem()[1][0].close()
 
 
 def join_maps(maps: list[xr.Dataset], dim: str) -> xr.Dataset:
     if len(maps) == 1:
         return maps[0]
     return xr.concat(maps, dim, data_vars="minimal", coords="minimal", compat="override", join="override")
-
-
-def _plain(values: np.ndarray) -> np.ndarray:
-    """Numbers or text, which can be stored without pickling."""
-    return values if values.dtype.kind in "iuf" else values.astype(str)

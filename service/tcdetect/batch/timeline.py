@@ -1,16 +1,25 @@
 """Whether the inputs join into one series in time."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
-from tcdetect.batch.record import Survey
-from tcdetect.errors import InputError
-from tcdetect.storms.calendars import REAL_CALENDAR, from_seconds
+import numpy as np
 
+from tcdetect.batch.record import Label, Survey, member_labels
+from tcdetect.errors import InputError
+from tcdetect.fields import check_steps_unambiguous
+from tcdetect.storms.calendars import REAL_CALENDAR, from_seconds
+from tcdetect.wording import counted
+
+# Scans start a little early or late, so only a step this much longer than usual is a gap.
+_GAP_STEPS = 1.5
+# This many longer steps of one length in a row are a slower pace, as late in a forecast.
+_PACE_STEPS = 3
 _NAMES_SHOWN = 3
 
 
-def name_some(paths: Sequence[Path]) -> str:
+def name_some(paths: Sequence[object]) -> str:
     others = len(paths) - _NAMES_SHOWN
     return ", ".join(map(str, paths[:_NAMES_SHOWN])) + f" and {others:,} more" * (others > 0)
 
@@ -32,9 +41,18 @@ def joint_calendar(surveys: Sequence[Survey]) -> str:
     return next((survey.calendar for survey in timed if survey.calendar != REAL_CALENDAR), REAL_CALENDAR)
 
 
+def check_periods(surveys: Sequence[Survey]) -> None:
+    """Raise InputError if the inputs together are as ambiguous as one file of daily steps would be."""
+    unstated = [survey for survey in surveys if survey.period_stated is False and survey.seconds]
+    seconds = [second for survey in unstated for second in survey.seconds or ()]
+    check_steps_unambiguous(seconds, name_some([survey.path for survey in unstated]))
+
+
 def _check_members(surveys: Sequence[Survey]) -> None:
     ensembles = [survey.path for survey in surveys if survey.members]
-    if 0 < len(ensembles) < len(surveys):
+    labels = {str(label) for survey in surveys for label in survey.members or ()}
+    # One label throughout names a single run, which other files of it may leave out.
+    if len(labels) > 1 and len(ensembles) < len(surveys):
         single = [survey.path for survey in surveys if not survey.members]
         raise InputError(
             f"There are ensemble members in {name_some(ensembles)}, and none in {name_some(single)}; "
@@ -43,21 +61,58 @@ def _check_members(surveys: Sequence[Survey]) -> None:
 
 
 def _check_repeats(surveys: Sequence[Survey]) -> None:
-    holders: dict[int, list[Survey]] = {}
-    for survey in surveys:
-        members = set(survey.members or [""])
-        for second in survey.seconds or ():
-            for other in holders.setdefault(second, []):
-                if not members.isdisjoint(other.members or [""]):
-                    raise _repeated(other, survey)
-            holders[second].append(survey)
+    holders: dict[Label, dict[int, Survey]] = {}
+    for survey, members in zip(surveys, member_labels(surveys), strict=True):
+        for member in members or [""]:
+            held = holders.setdefault(member, {})
+            if repeats := held.keys() & (survey.seconds or ()):
+                raise _repeated(held[min(repeats)], survey)
+            held.update(dict.fromkeys(survey.seconds or (), survey))
 
 
 def _repeated(first: Survey, second: Survey) -> InputError:
     shared = sorted(set(first.seconds or ()) & set(second.seconds or ()))
-    date = str(from_seconds(shared[:1], first.calendar)[0])[:19]
+    date = _date(shared[0], first.calendar)
     others = f" and {len(shared) - 1:,} more times" * (len(shared) > 1)
     return InputError(
         f"{first.path} and {second.path} both hold {date}{others}; expected no repeated times. Leave one out "
         "or cut the overlap. Score separate runs, regions or forecasts into separate folders."
     )
+
+
+def describe_gaps(surveys: Sequence[Survey], calendar: str) -> list[str]:
+    """Sentences on the times that the series, or some of its members, lack."""
+    by_member: dict[Label, set[int]] = {}
+    for survey, members in zip(surveys, member_labels(surveys), strict=True):
+        for member in members or [""]:
+            by_member.setdefault(member, set()).update(survey.seconds or ())
+    seconds = np.array(sorted(set().union(*by_member.values())))
+    sentences = []
+    if gaps := _gaps(seconds):
+        spans = [f"between {_date(start, calendar)} and {_date(end, calendar)}" for start, end in gaps]
+        sentences.append(
+            f"The times have {counted(len(gaps), 'gap')}, in which no storm can be found: {name_some(spans)}."
+        )
+    if short := [member for member, held in by_member.items() if len(held) < len(seconds)]:
+        lacking = sum(len(seconds) - len(by_member[member]) for member in short)
+        sentences.append(
+            f"Some members lack times that others have ({counted(lacking, 'field')}): {name_some(short)}."
+        )
+    return sentences
+
+
+def _gaps(seconds: np.ndarray) -> list[tuple[int, int]]:
+    """The times on either side of each gap, the longest first."""
+    lengths = np.diff(seconds)
+    if not lengths.size:
+        return []
+    steps = lengths / np.quantile(lengths, 0.5, method="lower")
+    places = []
+    for _, same in groupby(range(len(steps)), key=steps.round().__getitem__):
+        if len(run := list(same)) < _PACE_STEPS:
+            places += [place for place in run if steps[place] > _GAP_STEPS]
+    return [(seconds[place], seconds[place + 1]) for place in sorted(places, key=lambda at: -lengths[at])]
+
+
+def _date(second: int, calendar: str) -> str:
+    return str(from_seconds([second], calendar)[0])[:19]

@@ -1,8 +1,8 @@
 """An output folder while a run writes to it.
 
-Parts wait in a hidden folder until their input is complete, and then move to maps/. The record names a map
-before it exists and until it is gone, so a run killed at any moment leaves nothing unaccounted for, and
-no file is ever deleted that the record does not name.
+Parts wait in a hidden folder. In a new folder an input's maps move to maps/ once it is complete. A folder
+with results stays as it is until the run ends, so nothing is removed before its replacement is on the disk.
+The record names a map before it exists and until it is gone, and no map is deleted that it does not name.
 """
 
 import shutil
@@ -12,18 +12,35 @@ from pathlib import Path
 
 import pandas as pd
 
+from tcdetect.batch.models import keep_copy, remove_other_copies
 from tcdetect.batch.naming import name_maps
-from tcdetect.batch.record import DETECTIONS, MAPS, RECORD, TRACKS, WORK, Entry, Record, Settings, Survey
-from tcdetect.batch.tables import sole_writer, withdraw_table, write_table
-from tcdetect.batch.tasks import Part, Source, blocks_of, read_part_detections
+from tcdetect.batch.parts import PartFiles, as_notices, stored_warnings
+from tcdetect.batch.record import (
+    DETECTIONS,
+    MAPS,
+    RECORD,
+    TRACKS,
+    WORK,
+    Entry,
+    Record,
+    Settings,
+    member_labels,
+)
+from tcdetect.batch.tables import publish_table, sole_writer, stage_table
+from tcdetect.batch.tasks import Part, Source, blocks_of
 from tcdetect.errors import InputError
-from tcdetect.storms import LinkRules
+from tcdetect.files import reporting_no_room, sync
+from tcdetect.inference.bundle import Bundle
+from tcdetect.notices import Notices
 from tcdetect.storms.calendars import from_seconds
+from tcdetect.storms.tracks import Linked
+
+_WORK_NAMES = "[0-9a-f]" * 20
 
 
 @contextmanager
-def open_workspace(folder: Path, settings: Settings, overwrite: bool) -> Iterator["Workspace"]:
-    """A run that scores nothing leaves nothing."""
+def claimed(folder: Path) -> Iterator[Record | None]:
+    """Be the folder's one writer, and get any record it has. A run that scores nothing leaves nothing."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; expected a folder for --out. Name another.")
     created = [path for path in (folder / WORK, folder / MAPS, folder, *folder.parents) if not path.exists()]
@@ -35,9 +52,10 @@ def open_workspace(folder: Path, settings: Settings, overwrite: bool) -> Iterato
         )
     is_empty = False
     try:
-        with sole_writer(folder):
+        with reporting_no_room(folder), sole_writer(folder):
             try:
-                yield Workspace(folder, settings, overwrite)
+                yield Record.load(folder) if (folder / RECORD).exists() else None
+                sync(path.parent for path in created if path.exists())
             finally:
                 is_empty = is_new and not any((folder / WORK).glob("*/*.npz"))
     finally:
@@ -51,108 +69,183 @@ def open_workspace(folder: Path, settings: Settings, overwrite: bool) -> Iterato
 
 
 class Workspace:
-    def __init__(self, folder: Path, settings: Settings, overwrite: bool) -> None:
-        self.folder, self._settings = folder, settings
-        self.record = Record.load(folder) if (folder / RECORD).exists() else Record(settings=settings)
+    def __init__(
+        self, folder: Path, record: Record, settings: Settings, bundle: Bundle, overwrite: bool
+    ) -> None:
+        self.folder, self.record, self.settings, self._bundle = folder, record, settings, bundle
         self.notes: list[str] = []
-        differences = self.record.settings.differences(settings)
+        differences = _made_with(record, settings).differences(settings)
         if differences and not overwrite:
             raise InputError(
                 f"{folder} was made with {'; '.join(differences)}. Give another --out, or --overwrite to "
                 "replace its results."
             )
-        self.earlier = {} if differences else {entry.path: entry for entry in self.record.inputs}
+        held = {entry.path: entry for entry in record.inputs}
+        # What this run can build on, and what was made with other settings.
+        self.earlier, self.outdated = ({}, held) if differences else (held, {})
+        self._is_publishing = False
+        self._synced = {entry.work for entry in record.published if record.finished}
+        self._spared: set[str] = set()
+        self._detections: dict[str, pd.DataFrame | None] = {}
 
-    def begin(self, surveys: Sequence[Survey], calendar: str) -> None:
-        """Make these the folder's inputs. An `Entry` among them keeps what has been done for it."""
-        record = self.record
-        kept = {survey.path: survey for survey in surveys if isinstance(survey, Entry)}
-        new = [survey for survey in surveys if survey.path not in kept]
-        dropped = [entry for entry in record.inputs if entry.path not in kept]
-        if new or dropped:
-            record.finished = False
-            record.save(self.folder)
-            for name in (DETECTIONS, TRACKS):
-                self.notes += withdraw_table(self.folder, name, record)
-        for entry in dropped:
-            self._drop(entry)
-
-        (self.folder / MAPS).mkdir(exist_ok=True)
-        taken = [path.name for path in (self.folder / MAPS).iterdir()]
-        names = name_maps(new, taken + [name for entry in kept.values() for name in entry.maps])
-        added = [Entry(**dict(survey), maps=maps) for survey, maps in zip(new, names, strict=True)]
-        record.inputs = sorted([*kept.values(), *added], key=lambda entry: (entry.seconds or [], entry.path))
-        record.settings, record.calendar = self._settings, calendar
-        record.save(self.folder)
+    def begin(self, entries: Sequence[Entry], calendar: str) -> None:
+        """Start to publish these inputs as they are done, if that takes nothing from the folder."""
+        if not self.record.finished and _works(self.record.inputs) <= _works(entries):
+            self._is_publishing = True
+            self._adopt(entries, calendar)
 
     def missing(self, entry: Entry) -> list[int]:
         """The parts that have yet to be scored."""
-        return [index for index in range(len(entry.maps)) if not self._is_scored(entry, index)]
+        self._migrate(entry)
+        return [part for part in entry.parts if not self._files(entry, part).is_done(self._map(entry, part))]
 
     def has_detections(self, entry: Entry) -> bool:
-        return all(self._staged(entry, index)[1].exists() for index in range(len(entry.maps)))
+        return self._detections_of(entry) is not None
 
     def part(self, entry: Entry, index: int) -> Part:
-        source = Source(entry.path, entry.signature, self._settings.reading)
-        maps, detections = self._staged(entry, index)
-        maps.parent.mkdir(exist_ok=True)
-        return Part(source, blocks_of(source, entry, entry.parts[index]), maps, detections)
+        source, files = Source(entry.path, entry.signature, self.settings.reading), self._files(entry, index)
+        files.maps.parent.mkdir(exist_ok=True)
+        self._synced.discard(entry.work)
+        self._detections.pop(entry.work, None)
+        return Part(source, blocks_of(source, entry, entry.steps_of(index)), files)
 
-    def publish(self, entry: Entry) -> None:
-        for index, name in enumerate(entry.maps):
-            with suppress(FileNotFoundError):
-                self._staged(entry, index)[0].replace(self.folder / MAPS / name)
-        entry.map_bytes = [(self.folder / MAPS / name).stat().st_size for name in entry.maps]
+    def sum_up(self, entry: Entry) -> None:
+        """Take its scored fractions and warnings from its parts, if all have them."""
+        self._migrate(entry)
+        receipts = list(filter(None, (self._files(entry, part).receipt() for part in entry.parts)))
+        if len(receipts) == len(entry.parts):
+            notices = Notices()
+            for receipt in receipts:
+                notices.update(as_notices(receipt.warnings))
+            entry.scored_fraction = [share for receipt in receipts for share in receipt.scored_fraction]
+            entry.warnings = stored_warnings(notices)
 
-    def give_up(self, entry: Entry, may_pass: bool) -> None:
-        """Leave an input out of the tables. Its finished parts stay if another run could use them."""
-        entry.map_bytes = None
-        is_begun = len(self.missing(entry)) < len(entry.maps)
-        was_complete = any((self.folder / MAPS / name).exists() for name in entry.maps)
-        if not (was_complete or (may_pass and is_begun)):
-            self._drop(entry)
+    def complete(self, entry: Entry) -> None:
+        if self._is_publishing:
+            self._publish(entry)
 
-    def _drop(self, entry: Entry) -> None:
-        for name in entry.maps:
-            (self.folder / MAPS / name).unlink(missing_ok=True)
-        shutil.rmtree(self.folder / self.record.work_folder(entry), ignore_errors=True)
-        self.record.inputs = [other for other in self.record.inputs if other is not entry]
+    def give_up(self, entries: Sequence[Entry], may_pass: Sequence[Entry]) -> None:
+        """Forget the work on inputs that failed, but for those whose finished parts another run could use."""
+        self._spared = _works(may_pass)
+        lost = _works([entry for entry in entries if not self._has_maps(entry)]) - self._spared
+        for work in lost:
+            shutil.rmtree(self.folder / WORK / work, ignore_errors=True)
+            self._detections.pop(work, None)
+        if self._is_publishing:
+            self.record.inputs = [entry for entry in self.record.inputs if entry.work not in lost]
+            self.record.save(self.folder)
 
-    def detections(self) -> pd.DataFrame:
-        """Those of all published inputs, by time and member."""
-        paths = [
-            self._staged(entry, index)[1]
-            for entry in self.record.published
-            for index in range(len(entry.maps))
-        ]
-        table = pd.concat(map(read_part_detections, paths), ignore_index=True)
-        if "member" in table and table["member"].dtype == object:
-            table["member"] = table["member"].astype(str)
-        table = table.sort_values(
-            [name for name in ("time", "member") if name in table], kind="stable", ignore_index=True
-        )
-        return table.assign(time=from_seconds(table["time"], self.record.calendar))
+    def detections(self, entries: Sequence[Entry], calendar: str) -> pd.DataFrame:
+        """Those of these inputs, by time and member."""
+        entries, tables = _in_order(entries), []
+        for entry, members in zip(entries, member_labels(entries), strict=True):
+            if (table := self._detections_of(entry)) is None:
+                raise InputError(f"The detections of {entry.path} were lost during this run. Run it again.")
+            tables.append(
+                table.astype({"member": type(members[0])})
+                if members
+                else table.drop(columns="member", errors="ignore")
+            )
+        table = pd.concat(tables, ignore_index=True)
+        keys = [name for name in ("time", "member") if name in table]
+        # An input of an earlier release may lack columns, which would then come after `member`.
+        table = table[[name for name in table if name != "member"] + keys[1:]]
+        table = table.sort_values(keys, kind="stable", ignore_index=True)
+        return table.assign(time=from_seconds(table["time"], calendar))
 
-    def finish(self, detections: pd.DataFrame, tracks: pd.DataFrame, rules: LinkRules) -> None:
-        if self.record.link_rules not in (None, rules):
-            self.notes.append(f"{TRACKS} had been linked with other settings, and was linked again.")
-        self.notes += write_table(detections, self.folder, DETECTIONS, self.record)
-        self.notes += write_table(tracks, self.folder, TRACKS, self.record)
-        self.record.link_rules, self.record.finished = rules, True
+    def finish(
+        self, entries: Sequence[Entry], calendar: str, detections: pd.DataFrame, linked: Linked
+    ) -> None:
+        """Make these the folder's results, in place of all others."""
+        stage_table(detections, self.folder, DETECTIONS)
+        stage_table(linked.tracks, self.folder, TRACKS)
+        self._sync([entry for entry in entries if entry.work not in self._synced])
+        self._adopt(entries, calendar)
+        for entry in entries:
+            self._publish(entry)
+        for name in (DETECTIONS, TRACKS):
+            self.notes += publish_table(self.folder, name, self.record)
+        sync([self.folder / MAPS, self.folder])
+        self.record.link_rules, self.record.finished = linked.rules, True
         self.record.save(self.folder)
-        # What killed runs and lost workers were in the middle of writing.
-        for pattern in (f"{WORK}/.partial-*", f"{WORK}/*/.partial-*"):
-            for leftover in self.folder.glob(pattern):
-                shutil.rmtree(leftover, ignore_errors=True)
+        self._tidy()
 
-    def _staged(self, entry: Entry, index: int) -> tuple[Path, Path]:
-        work = self.folder / self.record.work_folder(entry)
-        return work / f"{index}.maps", work / f"{index}.npz"
+    def _adopt(self, entries: Sequence[Entry], calendar: str) -> None:
+        record, maps, wanted = self.record, self.folder / MAPS, _works(entries)
+        keep_copy(self.folder, self._bundle)
+        maps.mkdir(exist_ok=True)
+        if _works(record.inputs) != wanted:
+            record.finished = False
+            record.save(self.folder)
+        for entry in record.inputs:
+            for name in entry.maps if entry.work not in wanted else ():
+                (maps / name).unlink(missing_ok=True)
+        new = [entry for entry in entries if not entry.maps]
+        taken = [path.name for path in maps.iterdir()] + [name for entry in entries for name in entry.maps]
+        for entry, names in zip(new, name_maps(new, taken), strict=True):
+            entry.maps = names
+        record.inputs, record.settings, record.calendar = _in_order(entries), self.settings, calendar
+        record.save(self.folder)
 
-    def _is_scored(self, entry: Entry, index: int) -> bool:
-        maps, detections = self._staged(entry, index)
-        published = self.folder / MAPS / entry.maps[index]
-        is_intact = published.exists() and (
-            not entry.map_bytes or published.stat().st_size == entry.map_bytes[index]
-        )
-        return detections.exists() and (maps.exists() or is_intact)
+    def _publish(self, entry: Entry) -> None:
+        sizes = entry.map_bytes or [0] * len(entry.maps)
+        for part, name in enumerate(entry.maps):
+            with suppress(FileNotFoundError):
+                self._files(entry, part).maps.replace(self.folder / MAPS / name)
+            # The user may have deleted the maps of an input that is gone.
+            with suppress(FileNotFoundError):
+                sizes[part] = (self.folder / MAPS / name).stat().st_size
+        entry.map_bytes = sizes
+
+    def _sync(self, entries: Sequence[Entry]) -> None:
+        works = [self.folder / WORK / entry.work for entry in entries]
+        maps = [self.folder / MAPS / name for entry in entries for name in entry.maps]
+        parts = [path for work in works for path in work.glob("[0-9]*")]
+        sync([*filter(Path.exists, maps), *parts, *works, self.folder / WORK])
+
+    def _tidy(self) -> None:
+        """Replaced work, and what killed runs and lost workers were in the middle of."""
+        work, wanted = self.folder / WORK, _works(self.record.inputs) | self._spared
+        unwanted = [path for path in work.glob(_WORK_NAMES) if path.name not in wanted]
+        for path in (*unwanted, *work.glob(".partial-*"), *work.glob("*/.partial-*")):
+            shutil.rmtree(path, ignore_errors=True)
+        remove_other_copies(self.folder, self._bundle)
+
+    def _migrate(self, entry: Entry) -> None:
+        if entry.period_stated is None and entry.scored_fraction is None:
+            for part, name in enumerate(entry.maps):
+                self._files(entry, part).migrate(self.folder / MAPS / name)
+
+    def _detections_of(self, entry: Entry) -> pd.DataFrame | None:
+        if entry.work not in self._detections:
+            read = (self._files(entry, part).detections() for part in entry.parts)
+            tables = [table for table in read if table is not None]
+            is_whole = len(tables) == len(entry.parts)
+            self._detections[entry.work] = pd.concat(tables, ignore_index=True) if is_whole else None
+        return self._detections[entry.work]
+
+    def _has_maps(self, entry: Entry) -> bool:
+        return bool(entry.map_bytes) or any((self.folder / MAPS / name).exists() for name in entry.maps)
+
+    def _files(self, entry: Entry, part: int) -> PartFiles:
+        return PartFiles(self.folder / WORK / entry.work / str(part))
+
+    def _map(self, entry: Entry, part: int) -> Path | None:
+        return self.folder / MAPS / entry.maps[part] if entry.maps else None
+
+
+def _made_with(record: Record, wanted: Settings) -> Settings:
+    """Values of an unstated period were taken as snapshots, so to say so later changes no result."""
+    reading = record.settings.reading
+    is_said_later = (reading.accumulation, wanted.reading.accumulation) == (None, "instant")
+    if is_said_later and all(e.period_stated is False and e.averaging_hours == 0 for e in record.inputs):
+        reading = reading.model_copy(update={"accumulation": "instant"})
+    return record.settings.model_copy(update={"reading": reading})
+
+
+def _works(entries: Sequence[Entry]) -> set[str]:
+    return {entry.work for entry in entries}
+
+
+def _in_order(entries: Sequence[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: (entry.seconds or [], entry.path))

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, echo
 
 from tcdetect.cli.console import note
-from tcdetect.cli.options import Accumulation, Device, Model, Units, Variable
+from tcdetect.cli.options import Accumulation, Device, Units, Variable
 from tcdetect.cli.track import KeepPrecursors, describe_tracks
 from tcdetect.wording import counted
 
@@ -14,7 +14,14 @@ def score(
         list[str], Argument(metavar="INPUT...", help="NetCDF or GRIB files, Zarr stores, folders or globs.")
     ],
     out: Annotated[Path, Option(help="The folder for maps and tables. The same command resumes it.")],
-    model: Model = "ensemble",
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="NAME_OR_DIR",
+            help="ensemble, fast, or a bundle's folder.",
+            show_default="the one that --out was made with, or ensemble",
+        ),
+    ] = None,
     device: Device = "auto",
     variable: Variable = None,
     units: Units = None,
@@ -34,10 +41,13 @@ def score(
 ) -> None:
     """Find cyclones in fields: write maps, detections and tracks."""
     from tcdetect import batch
-    from tcdetect.batch.run import describe_failure
+    from tcdetect.batch.summary import describe_failures
     from tcdetect.cli.progress import progress_bar
+    from tcdetect.inference.coverage import percent
+    from tcdetect.notices import collected_warnings
 
-    with progress_bar() as progress:
+    # The warnings are printed after the results that they qualify.
+    with progress_bar() as progress, collected_warnings():
         summary = batch.score(
             inputs,
             out,
@@ -58,6 +68,8 @@ def score(
         f"{counted(summary.precursor_detections, 'precursor')} in {counted(summary.fields, 'field')} "
         f"from {counted(summary.inputs, 'input')}."
     )
+    if summary.scored_fraction < 1:
+        echo(f"Scored {percent(min(summary.scored_fraction, 0.999))} of their windows; the rest is missing.")
     echo(describe_tracks(summary.linked))
     if summary.device:
         reused = summary.fields - summary.fields_scored
@@ -70,8 +82,10 @@ def score(
     for line in summary.notes:
         echo(line)
     echo(f"Wrote {out}")
+    for sentence in summary.warnings:
+        note(f"Warning: {sentence}")
     if summary.failures:
         note(f"Error: {counted(len(summary.failures), 'input')} could not be scored.")
-        for path, message in summary.failures.items():
-            note(f"  {describe_failure(path, message)}")
+        for line in describe_failures(summary.failures):
+            note(f"  {line}")
         raise Exit(1)

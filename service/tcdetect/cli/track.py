@@ -1,6 +1,7 @@
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, echo
 
@@ -11,9 +12,12 @@ from tcdetect.wording import counted
 if TYPE_CHECKING:
     from tcdetect.storms.tracks import Linked
 
-KeepPrecursors = Annotated[
-    bool, Option("--keep-precursors", help="Also keep the tracks that never reach the cyclone stage.")
-]
+_KEEP_PRECURSORS = "Also keep the tracks that never reach the cyclone stage."
+KeepPrecursors = Annotated[bool, Option("--keep-precursors", help=_KEEP_PRECURSORS)]
+
+
+def _rule(unit: str, meaning: str, default: float) -> Any:
+    return Option(metavar=unit, help=meaning, show_default=str(default))
 
 
 class Format(StrEnum):
@@ -34,29 +38,44 @@ def track(
     form: Annotated[
         Format | None, Option("--format", help="By default from the ending of --out, or csv.")
     ] = None,
-    keep_precursors: KeepPrecursors = False,
-    max_speed: Annotated[
-        float, Option(metavar="KM/H", help="A storm's top speed.")
-    ] = LinkRules.max_speed_kmh,
+    keep_precursors: Annotated[
+        bool | None, Option("--keep-precursors/--no-keep-precursors", help=_KEEP_PRECURSORS)
+    ] = None,
+    max_speed: Annotated[float | None, _rule("KM/H", "A storm's top speed.", LinkRules.max_speed_kmh)] = None,
     max_gap: Annotated[
-        float, Option(metavar="HOURS", help="The longest time between two points of a track.")
-    ] = LinkRules.max_gap_hours,
+        float | None,
+        _rule("HOURS", "The longest time between two points of a track.", LinkRules.max_gap_hours),
+    ] = None,
     min_life: Annotated[
-        float, Option(metavar="HOURS", help="The shortest track to keep.")
-    ] = LinkRules.min_life_hours,
+        float | None, _rule("HOURS", "The shortest track to keep.", LinkRules.min_life_hours)
+    ] = None,
     min_cyclone: Annotated[
-        float, Option(metavar="HOURS", help="The shortest time from its first cyclone point to its last.")
-    ] = LinkRules.min_cyclone_hours,
+        float | None,
+        _rule(
+            "HOURS",
+            "The shortest time from its first cyclone point to its last.",
+            LinkRules.min_cyclone_hours,
+        ),
+    ] = None,
     max_lead: Annotated[
-        float, Option(metavar="HOURS", help="How far a track may reach back through precursors.")
-    ] = LinkRules.max_lead_hours,
+        float | None,
+        _rule("HOURS", "How far a track may reach back through precursors.", LinkRules.max_lead_hours),
+    ] = None,
     max_decay: Annotated[
-        float, Option(metavar="HOURS", help="How long it may go on along precursors after a cyclone point.")
-    ] = LinkRules.max_decay_hours,
+        float | None,
+        _rule(
+            "HOURS",
+            "How long it may go on along precursors after a cyclone point.",
+            LinkRules.max_decay_hours,
+        ),
+    ] = None,
     calendar: Annotated[str | None, Option(help="The CF calendar of a table, such as 360_day.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace --out if it exists.")] = False,
 ) -> None:
-    """Link detections into tracks again, without scoring again."""
+    """Link detections into tracks again, without scoring again.
+
+    An export from a folder starts from the settings that made its tracks.csv.
+    """
     from tcdetect.batch.folder import OutputFolder
     from tcdetect.batch.record import DETECTIONS, RECORD, TRACKS
     from tcdetect.batch.tables import replace_tracks
@@ -65,7 +84,15 @@ def track(
     from tcdetect.storms.exports import FILE_NAMES, format_of, write_tracks
     from tcdetect.storms.tracks import link
 
-    rules = LinkRules(max_speed, max_gap, min_life, min_cyclone, max_lead, max_decay, keep_precursors)
+    given: dict[str, Any] = {
+        "max_speed_kmh": max_speed,
+        "max_gap_hours": max_gap,
+        "min_life_hours": min_life,
+        "min_cyclone_hours": min_cyclone,
+        "max_lead_hours": max_lead,
+        "max_decay_hours": max_decay,
+        "keep_precursors": keep_precursors,
+    }
     table, home = (source / DETECTIONS, source) if source.is_dir() else (source, source.parent)
     folder = OutputFolder(home) if source.is_dir() or (home / RECORD).is_file() else None
     kind = form or (format_of(out) if out else Format.csv)
@@ -76,12 +103,18 @@ def track(
     if out.exists() and not (is_folders_own or overwrite):
         raise InputError(f"{out} exists. Name another file with --out, or add --overwrite.")
 
-    linked = link(read_detections(table, calendar or (folder.calendar if folder else REAL_CALENDAR)), rules)
+    # Another table in a folder may have come from anywhere.
+    record = folder.record if folder and table.name in (DETECTIONS, TRACKS) else None
+    rules = (record and not is_folders_own and record.link_rules) or LinkRules()
+    rules = replace(rules, **{name: value for name, value in given.items() if value is not None})
+    calendar = calendar or (folder.calendar if folder else REAL_CALENDAR)
+    linked = link(read_detections(table, calendar, folder.members if folder else ()), rules)
     notes = []
     if is_folders_own:
         notes = replace_tracks(linked.tracks, rules, home)
     else:
-        write_tracks(linked.tracks, out, kind)
+        model = record.settings.model_dump(include={"model", "model_fingerprint"}) if record else None
+        write_tracks(linked.tracks, out, kind, model=model)
     for line in (describe_tracks(linked), *notes, f"Wrote {out}"):
         echo(line)
 

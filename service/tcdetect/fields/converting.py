@@ -21,6 +21,8 @@ from tcdetect.notices import collected_warnings, warn
 
 # Old ERA5 downloads hold final and preliminary data on this dimension, each missing where the other is not.
 VERSION_DIM = "expver"
+# Batch scoring knows by this ending which steps to try again.
+UNREADABLE = "cannot be read there: the file is damaged."
 _STEPS_TRIED = 16
 
 Step = tuple[int, int]  # time and member
@@ -127,7 +129,7 @@ class StepReader:
         try:
             stored = self._stored((time, member))
         except InputError as error:
-            self._converter.lose((time, member), error, "cannot be read there: the file is damaged.")
+            self._converter.lose((time, member), error, UNREADABLE)
             return np.full(self._planes.shape, np.nan, np.float32)
         return self._converter((time, member), *stored)
 

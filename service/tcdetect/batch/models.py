@@ -1,0 +1,67 @@
+"""Which bundle scores into a folder. A folder keeps a copy of its own, so that it outlives an upgrade."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from tcdetect.batch.record import WORK, Settings
+from tcdetect.errors import BundleError, InputError
+from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle, shipped_models
+
+
+def choose_bundle(
+    folder: Path, made_with: Settings | None, model: str | Path | None
+) -> tuple[Bundle, bool, list[str]]:
+    """The bundle, whether it is or was a shipped one, and what the user should be told.
+
+    `made_with` is None for a folder that is new, or whose results are to be replaced.
+    """
+    is_shipped = model is None or model in shipped_models()
+    if made_with is None:
+        return Bundle.load(model or DEFAULT_MODEL), is_shipped, []
+    name, was_shipped = made_with.model, made_with.model_was_shipped
+    if model is not None and not (is_shipped and was_shipped and model == name):
+        bundle = Bundle.load(model)
+        is_own = bundle.fingerprint == made_with.model_fingerprint
+        return bundle, is_shipped or (is_own and was_shipped), []
+    afresh = f"give --model {name if was_shipped else DEFAULT_MODEL} with --overwrite or another --out"
+    own = own_bundle(folder, made_with)
+    if own is None:
+        raise InputError(
+            f"{folder} was made with the model {name} ({made_with.model_fingerprint[:8]}), which it has no "
+            "sound copy of and this tcdetect does not ship. To go on, give --model that bundle's folder"
+            + f", which is tcdetect_models/{name} in the release that made it" * was_shipped
+            + f". To score all inputs again with a shipped model, {afresh}."
+        )
+    if was_shipped and name in shipped_models() and Bundle.load(name).fingerprint != own.fingerprint:
+        note = f"The shipped model {name} has changed, so this run went on with the folder's copy of it."
+        return own, True, [f"{note} To score all inputs again with the new one, {afresh}."]
+    return own, was_shipped, []
+
+
+def own_bundle(folder: Path, made_with: Settings) -> Bundle | None:
+    """The folder's copy, or else the same bundle among those shipped."""
+    places: list[str | Path] = [_copy_in(folder, made_with.model_fingerprint), *shipped_models()]
+    found = (_load_if(place, made_with.model_fingerprint) for place in places)
+    return next(filter(None, found), None)
+
+
+def keep_copy(folder: Path, bundle: Bundle) -> None:
+    if not _load_if(copy := _copy_in(folder, bundle.fingerprint), bundle.fingerprint):
+        bundle.save(copy)
+
+
+def remove_other_copies(folder: Path, bundle: Bundle) -> None:
+    for copy in set((folder / WORK).glob("model-*")) - {_copy_in(folder, bundle.fingerprint)}:
+        shutil.rmtree(copy, ignore_errors=True)
+
+
+def _copy_in(folder: Path, fingerprint: str) -> Path:
+    return folder / WORK / f"model-{fingerprint[:8]}"
+
+
+def _load_if(place: str | Path, fingerprint: str) -> Bundle | None:
+    with suppress(BundleError):
+        if (bundle := Bundle.load(place)).fingerprint == fingerprint:
+            return bundle
+    return None

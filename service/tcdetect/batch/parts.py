@@ -1,0 +1,143 @@
+"""What is stored for each part of an input, and whether it is still sound."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from pydantic import BaseModel
+
+from tcdetect.errors import InputError
+from tcdetect.fields.formats import netcdf_store, reporting_damage
+from tcdetect.files import atomic_path
+from tcdetect.notices import Notices
+from tcdetect.outputs import ATTRIBUTES
+from tcdetect.storms.calendars import to_seconds
+from tcdetect.storms.tracks import NEEDED_COLUMNS
+
+
+class Receipt(BaseModel):
+    """Written last, so a part is done when its files match it."""
+
+    maps_crc: int | None
+    detections_crc: int | None
+    scored_fraction: list[float]  # by time, then member
+    warnings: dict[str, list[str]]
+    unread: int  # steps whose reading failed, which the next run tries again
+
+
+@dataclass(frozen=True)
+class PartFiles:
+    """A run syncs these all at once, at its end. Until then their checksums guard against a power cut."""
+
+    stem: Path
+
+    @property
+    def maps(self) -> Path:
+        """Where its maps wait until they are published."""
+        return self.stem.with_suffix(".maps")
+
+    def write_detections(self, detections: pd.DataFrame) -> None:
+        columns: dict[str, Any] = {str(name): plain(cells.to_numpy()) for name, cells in detections.items()}
+        columns["time"] = to_seconds(detections["time"])[0]
+        with atomic_path(self._detections, durable=False) as scratch:
+            np.savez_compressed(scratch, **columns)
+
+    def detections(self) -> pd.DataFrame | None:
+        """With times in seconds since 1970. None if they are missing or damaged."""
+        try:
+            with self._detections.open("rb") as file:
+                table = pd.DataFrame({name: plain(column) for name, column in np.load(file).items()})
+        except (PermissionError, MemoryError):
+            raise
+        except Exception:  # zipfile, zlib and NumPy tell of damage by a dozen classes
+            return None
+        return table if set(NEEDED_COLUMNS) <= set(table) else None
+
+    def write_receipt(self, maps: Path, scored_fraction: xr.DataArray, notices: Notices, unread: int) -> None:
+        receipt = Receipt(
+            maps_crc=_crc(maps),
+            detections_crc=_crc(self._detections),
+            scored_fraction=scored_fraction.to_numpy().astype(float).ravel().tolist(),
+            warnings=stored_warnings(notices),
+            unread=unread,
+        )
+        with atomic_path(self._receipt, durable=False) as scratch:
+            scratch.write_text(json.dumps(receipt.model_dump()), encoding="utf-8")
+
+    def receipt(self) -> Receipt | None:
+        try:
+            return Receipt.model_validate(json.loads(self._receipt.read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def is_done(self, published: Path | None) -> bool:
+        """Its maps may be waiting, or be `published`."""
+        receipt = self.receipt()
+        if not receipt or receipt.unread or receipt.detections_crc != _crc(self._detections):
+            return False
+        maps = self.maps if published is None or self.maps.exists() else published
+        return receipt.maps_crc == _crc(maps)
+
+    def may_lack(self, steps: int) -> bool:
+        """Whether results without so many steps would be no worse than those that it has."""
+        return steps <= receipt.unread if (receipt := self.receipt()) else self.detections() is None
+
+    def migrate(self, published: Path) -> None:
+        """Give a part of format 1 its receipt, if all of it can still be read."""
+        if self._receipt.exists() or self.detections() is None:
+            return
+        path = self.maps if self.maps.exists() else published
+        try:
+            with reporting_damage(path.name), open_map(path, lazily=False) as maps:
+                shares = maps.load()["scored_fraction"]
+        except InputError:
+            return
+        self.write_receipt(path, shares, Notices(), unread=0)
+
+    @property
+    def _detections(self) -> Path:
+        return self.stem.with_suffix(".npz")
+
+    @property
+    def _receipt(self) -> Path:
+        return self.stem.with_suffix(".json")
+
+
+def open_map(path: Path, lazily: bool = True) -> xr.Dataset:
+    """Its times are not decoded, since the record has them in one unit for all files."""
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Run the same `tcdetect score` again to restore it.")
+    with reporting_damage(path.name):
+        maps = xr.open_dataset(netcdf_store(path), chunks=-1 if lazily else None, decode_times=False)
+        if "scored_fraction" not in maps:
+            # Format 1 does not tell the cells outside a projected grid from those in missing data.
+            share = maps["detected"].notnull().mean(("lat", "lon")).astype(np.float32)
+            maps["scored_fraction"] = share.drop_attrs().assign_attrs(ATTRIBUTES["scored_fraction"])
+    return maps
+
+
+def stored_warnings(notices: Notices) -> dict[str, list[str]]:
+    return {sentence: sorted(steps) for sentence, steps in notices.steps.items()}
+
+
+def as_notices(warnings: dict[str, list[str]]) -> Notices:
+    return Notices({sentence: set(steps) for sentence, steps in warnings.items()})
+
+
+def plain(values: np.ndarray) -> np.ndarray:
+    """Numbers or text, which can be stored without pickling. 0.1 in single precision stays 0.1."""
+    if values.dtype == np.float32:
+        return values.astype(str).astype(float)
+    return values if values.dtype.kind in "iuf" else values.astype(str)
+
+
+def _crc(path: Path) -> int | None:
+    try:
+        return zlib.crc32(path.read_bytes())
+    except FileNotFoundError:
+        return None

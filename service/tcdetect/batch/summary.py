@@ -1,0 +1,62 @@
+"""What a run tells of its folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tcdetect.batch.parts import as_notices
+from tcdetect.batch.record import Entry, Record
+from tcdetect.batch.timeline import describe_gaps, name_some
+from tcdetect.inference.coverage import report_coverage
+from tcdetect.notices import Notices, collected_warnings
+from tcdetect.storms.tracks import Linked
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of all that the folder holds, whichever run scored it."""
+
+    linked: Linked
+    cyclone_detections: int
+    precursor_detections: int
+    inputs: int
+    fields: int
+    fields_scored: int  # by this run; the others were there already
+    scored_fraction: float  # the mean, over the fields, of the share of their windows that were scored
+    model: str
+    device: str | None  # None if there was nothing to score
+    failures: dict[Path, str]
+    warnings: list[str]  # what the results lack, and why
+    notes: list[str]  # what was done to the folder
+
+
+def mean_scored_fraction(entries: Sequence[Entry]) -> float:
+    return float(np.mean([share for entry in entries for share in entry.scored_fraction or ()]))
+
+
+def warnings_of(record: Record) -> list[str]:
+    """A sentence that holds for several inputs is told once."""
+    notices = Notices()
+    holders: dict[str, list[str]] = {}
+    for entry in record.inputs:
+        notices.update(as_notices(entry.warnings))
+        for sentence in entry.warnings:
+            holders.setdefault(sentence, []).append(entry.path.name)
+    sentences = [
+        told if len(names) == 1 and names[0] in told else f"{name_some(names)}: {told}"
+        for told, names in zip(notices.sentences(), holders.values(), strict=True)
+    ]
+    partial = [entry for entry in record.inputs if min(entry.scored_fraction or [1]) < 1]
+    shares = [share for entry in partial for share in entry.scored_fraction or ()]
+    with collected_warnings() as coverage:
+        if any(shares):
+            report_coverage(name_some([entry.path.name for entry in partial]), shares)
+    return [*sentences, *coverage.sentences(), *describe_gaps(record.inputs, record.calendar)]
+
+
+def describe_failures(failures: Mapping[Path, object]) -> list[str]:
+    """A line for each, which names it."""
+    messages = {path: str(failures[path]) for path in sorted(failures)}
+    return [message if str(path) in message else f"{path}: {message}" for path, message in messages.items()]
