@@ -81,6 +81,34 @@ def test_lookalikes_are_refused_even_by_name(field, what):
             as_olr(dataset(field), variable=variable)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "outgoing_longwave_radiation",
+        "OutgoingLongwaveRadiation",
+        "top_net_long_wave_radiation_flux",
+        "upward_longwave_flux_at_top_of_atmosphere",
+        "TOA_LW_up",
+        "lwup_toa",
+        "toa-olr",
+    ],
+)
+def test_a_plain_name_needs_no_attributes(name):
+    decoys = (
+        "olr_std",
+        "olr_anom",
+        "toa_lw_clr",
+        "toa_lw_down",
+        "surface_lw_up",
+        "cloud_top_thermal",
+        "toa_sw_up",
+    )
+    others = dataset(*(relabel(OLR, decoy) for decoy in decoys))
+    assert as_olr(others.assign({name: relabel(OLR, name)})).source_variable == name
+    with pytest.raises(InputError, match="No OLR"):
+        as_olr(others)
+
+
 def test_a_tie_is_listed_and_settled_by_name():
     both = dataset(flux("rlut"), temperature("Tb"))
     with pytest.raises(InputError, match=r"rlut, Tb.*--variable"):

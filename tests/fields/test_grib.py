@@ -127,6 +127,22 @@ def test_members_with_a_missing_message(grib):
     np.testing.assert_allclose(olr, [[OLR[0], OLR[1]], [OLR[0] * np.nan, OLR[2]]], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("keys", "members"),
+    [
+        (GFS, None),
+        (GFS | {"productDefinitionTemplateNumber": 12}, None),
+        (GFS | {"productDefinitionTemplateNumber": 11, "number": 0}, [0]),
+        (GFS | {"productDefinitionTemplateNumber": 11, "number": 7}, [7]),
+        ({"paramId": 235040, "setLocalDefinition": 1, "localDefinitionNumber": 1}, None),
+    ],
+    ids=["deterministic", "ensemble mean", "control", "perturbed", "ECMWF's deterministic"],
+)
+def test_a_file_of_one_member(grib, keys, members):
+    olr = open_field(grib([message(OLR[0], keys | {"stepRange": "0-6"})]))
+    assert (list(olr.member) if "member" in olr.dims else None) == members
+
+
 def test_bitmaps_and_column_order(grib):
     holed = OLR[0].where(OLR.lat > 8)
     keys = GFS | {"stepRange": "0-6", "bitmapPresent": 1, "jPointsAreConsecutive": 1}

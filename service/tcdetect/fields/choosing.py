@@ -10,6 +10,7 @@ from tcdetect.fields import names
 from tcdetect.fields.names import Known
 from tcdetect.fields.source import Source, text_of
 from tcdetect.fields.units import UNSTATED, Quantity, Unit, parse_unit
+from tcdetect.notices import warn
 
 _EXPECTED = "top-of-atmosphere longwave flux (W m-2 or J m-2) or 11 µm brightness temperature (K)"
 _MICRONS = re.compile(r"(\d+\.?\d*)(?:\s*-\s*(\d+\.?\d*))?\s*(?:[uµμ]m\b|micro(?:n|met))")
@@ -82,14 +83,23 @@ def _recognise(source: Source) -> Known | None:
         (names.DESCRIPTIONS, re.search, f"{_description(source)} {_level(source)}"),
     )
     matches = (known for table, match, text in searches for key, known in table.items() if match(key, text))
-    known = next(matches, None)
+    known = next(matches, None) or _plainly_named(source.name)
+    is_ncep = any(re.search(sign, source.text(key)) for key, sign in names.NCEP_SIGNS.items())
+    if known and is_ncep and "ulwrf" in source.name.lower():
+        return known._replace(habit=names.Habit.NCEP)
     if known and known.doubtful and (microns := _microns(source)):
         return known._replace(doubtful=False, rank=known.rank + (microns > names.CLEANEST_WINDOW_MICRONS))
     return known
 
 
+def _plainly_named(name: str) -> Known | None:
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+    is_plain = all(re.fullmatch(names.PLAIN_WORDS, word) for word in words)
+    return Known(Quantity.FLUX, rank=3) if is_plain and re.search(names.PLAIN_NAME, " ".join(words)) else None
+
+
 def _level(source: Source) -> str:
-    level = source.text("GRIB_typeOfLevel", "level", "level_desc", "Grib2_Level_Desc")
+    level = source.text("GRIB_typeOfLevel", "level", "level_type", "level_desc", "Grib2_Level_Desc")
     return level.replace("nominaltop", "nominal top")
 
 
@@ -131,9 +141,22 @@ def _has_usable_unit(source: Source) -> bool:
     return source.text("units") in UNSTATED or parse_unit(source.text("units")) is not None
 
 
+def _warn_if_overruled(source: Source, known: Known | None, unit: Unit) -> None:
+    asked, stated = f"{source.name} is read in {unit.name}, as asked, but", text_of(source.field, "units")
+    if parse_unit(stated) not in (None, unit):
+        warn(f"{asked} the file says {stated}.")
+    elif known and not parse_unit(stated) and _are_unlike(known, unit):
+        warn(f"{asked} its name or description means {known.quantity.value}.")
+
+
+def _are_unlike(known: Known, unit: Unit) -> bool:
+    return (known.quantity is Quantity.TEMPERATURE) != (unit.quantity is Quantity.TEMPERATURE)
+
+
 def _unit(source: Source, known: Known | None, units: str | None) -> Unit:
     if units is not None:
         if unit := parse_unit(units):
+            _warn_if_overruled(source, known, unit)
             return unit
         raise InputError(f"The units {units!r} are not known. Give --units as 'W m-2', 'J m-2', K or degC.")
     stated = text_of(source.field, "units")
@@ -144,7 +167,7 @@ def _unit(source: Source, known: Known | None, units: str | None) -> Unit:
             f"{found}, so it is not known to be OLR or a temperature; expected {_EXPECTED}. "
             "If it is one of these, give --units."
         )
-    if known and (known.quantity is Quantity.TEMPERATURE) != (unit.quantity is Quantity.TEMPERATURE):
+    if known and _are_unlike(known, unit):
         raise InputError(
             f"{found}, but its name or description means {known.quantity.value}, and the two have similar "
             "values. Say which is right with --units."

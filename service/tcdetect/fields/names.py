@@ -14,6 +14,7 @@ class Habit(Enum):
 
     INSTANT = auto()
     MEAN_OVER_STEP = auto()
+    MEAN_UNTIL_TIME = auto()
     ECMWF = auto()
     NCEP = auto()
     SINCE_START = auto()
@@ -41,16 +42,21 @@ NAMES = {
     r"thb_t|thbt_rad": Known(_FLUX),
     r"athb_t": Known(_FLUX, Habit.SINCE_START, rank=1),
     # ERA5 and the IFS
-    r"mtnlwrf|avg_tnlwrf|mean_top_net_long_wave_radiation_flux": Known(_FLUX, Habit.ECMWF),
-    r"ttr|top_net_thermal_radiation|var179": Known(_ENERGY, Habit.ECMWF, rank=1),
+    r"mtnlwrf|avg_tnlwrf|(time_)?mean_top_net_long_?wave_radiation_flux": Known(_FLUX, Habit.ECMWF),
+    r"ttr(_gds\w+)?|top_net_(thermal|long_?wave)_radiation|var179": Known(_ENERGY, Habit.ECMWF, rank=1),
     # GFS and GEFS, as ecCodes, wgrib2, NOMADS and the model itself name them
     r"s?ulwrf|avg_ulwrf|tnlwrf|nlwrf|nlwrt": Known(_FLUX),
-    r"ulwrf_topofatmosphere|ulwrftoa|ulwrf_avetoa": Known(_FLUX, Habit.NCEP),
+    r"ulwrf_topofatmosphere|ulwrf_avetoa": Known(_FLUX, Habit.NCEP),
+    # SHiELD and ACE, unless NCEP_SIGNS show that it is from NOMADS
+    r"ulwrftoa": Known(_FLUX, Habit.MEAN_UNTIL_TIME),
     # Merged IR, HURSAT, GridSat, SEVIRI, AHI
     r"tb|irwin|irwin_cdr|ir_?108|tbb_13|cmi_c13": Known(_TEMPERATURE),
     r"irwin_[23]|irspl|ir_?120|tbb_1[45]|cmi_c14": Known(_TEMPERATURE, rank=1),
     r"ch4|tbb|bt|brightness_temperature": Known(_TEMPERATURE, doubtful=True),
 }
+
+# Attributes that tell NCEP's means, once GrADS or CDO has dropped their periods, from namesakes.
+NCEP_SIGNS = {"long_name": r"^\*\* top of atmos", "param": r"^(4|193)\.5\.0$"}
 
 STANDARD_NAMES = {
     r"toa_outgoing_longwave_flux|toa_net_(up|down)ward_longwave_flux": Known(_FLUX),
@@ -63,6 +69,14 @@ DESCRIPTIONS = {
     rf"\bolr\b|outgoing ({_LONGWAVE})|^(?=.*({_TOP}))(?=.*({_LONGWAVE}))": Known(_FLUX, rank=2),
     r"brightness temp": Known(_TEMPERATURE, rank=2, doubtful=True),
 }
+
+# A name says that it is OLR if its words, apart, match the first and hold nothing but the second.
+PLAIN_NAME = r"\bolr\b|^(?=.*(toa|top|outgoing))(?=.*(long ?wave|lw|thermal|infrared))"
+PLAIN_WORDS = (
+    r"olr|toa|top|outgoing|out|long|wave|longwave|lw|lwu|lwup|lwf|ulwrf|toalw|lwtoa|lwuptoa|thermal|infrared"
+    r"|up|upward|upwelling|net|flux|flx|radiation|radiative|rad|radp|all|sky|allsky|total"
+    r"|at|of|the|atmosphere|atmos|atm|model|nominal|mean|avg|average|instant|instantaneous|hourly|daily|monthly"
+)
 
 # Matched against a variable's name and description, with spaces for underscores.
 LOOKALIKES = {

@@ -24,7 +24,15 @@ from tcdetect.fields.coordinates import find_placement
 from tcdetect.fields.formats import open_sources
 from tcdetect.fields.grids.base import REACH_DEGREES
 from tcdetect.fields.source import Source, sources_among
-from tcdetect.fields.timing import ONLY_SELECTED, Steps, find_periods, find_records, plan_steps, time_dims
+from tcdetect.fields.timing import (
+    ONLY_SELECTED,
+    Steps,
+    find_periods,
+    find_records,
+    plan_steps,
+    time_dims,
+    with_stated_times,
+)
 from tcdetect.fields.units import Quantity
 
 MAX_CELLS = 200_000_000
@@ -110,6 +118,7 @@ def _time_first(olr: xr.DataArray) -> xr.DataArray:
 
 
 def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: int) -> xr.DataArray:
+    choice = choice._replace(source=with_stated_times(choice.source))
     source, field = choice.source, choice.source.field
     placement = find_placement(source, time_dims(source))
     sizes = {dim: size for dim, size in field.sizes.items() if dim not in (*placement.dims, VERSION_DIM)}
@@ -140,6 +149,8 @@ def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: 
         attrs=_attrs(choice, steps, projected="crs" in grid),
     )
     olr.encoding[ONLY_SELECTED] = True
+    if records.first_member is not None:
+        olr.attrs["first_member"] = records.first_member
     if not field.chunks and cells <= _MOST_CELLS_CHECKED_AT_ONCE:
         StepReader(planes, converter).check()
     return olr

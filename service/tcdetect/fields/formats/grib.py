@@ -53,7 +53,7 @@ class _Message(NamedTuple):
     reference: int
     start: int
     end: int
-    member: int
+    member: int | None
     in_ensemble: bool
 
 
@@ -147,7 +147,7 @@ def _place(parts: tuple[range, ...], message: Any) -> _Message:
     # ECMWF numbers its deterministic fields 0, and gives them an ensemble of none.
     number = message.get("number")
     in_ensemble = number is not None and ("typeOfEnsembleForecast" in message or message.get("totalNumber"))
-    return _Message(parts, reference, reference + start, reference + end, number or 0, bool(in_ensemble))
+    return _Message(parts, reference, reference + start, reference + end, number, bool(in_ensemble))
 
 
 def _distinct_names(kinds: list[_Kind]) -> list[str]:
@@ -191,10 +191,11 @@ def _source(reader: "_Reader", name: str, kind: _Kind, messages: list[_Message])
         "valid_time": xr.Variable("message", end, time_attrs),
         "period": xr.Variable(("message", "ends"), np.stack([start, end], axis=1)),
         "step": xr.Variable("message", end - reference, {"units": "seconds"}),
-        "number": xr.Variable("message", member),
         "latitude": coordinate("latitudes"),
         "longitude": coordinate("longitudes"),
     }
+    if any(number is not None for number in member):
+        variables["number"] = xr.Variable("message", [number or 0 for number in member])
     values = PlaneArray(partial(reader.values, kind.shape), (len(messages),), kind.shape, np.float32)
     field = xr.Variable(("message", *dims), values.lazily(), attrs)
     return Source(name, field, variables, {})

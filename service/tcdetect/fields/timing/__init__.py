@@ -1,8 +1,10 @@
 """When each stored plane is valid, which period it covers, and how planes make steps."""
 
 from tcdetect.fields.timing.ambiguity import check_steps_unambiguous
+from tcdetect.fields.timing.attributes import with_stated_times
+from tcdetect.fields.timing.axes import time_dims
 from tcdetect.fields.timing.finding import ONLY_SELECTED, find_periods
-from tcdetect.fields.timing.records import Records, find_records, time_dims
+from tcdetect.fields.timing.records import Records, find_records
 from tcdetect.fields.timing.steps import Steps, plan_steps
 
 __all__ = [
@@ -14,4 +16,5 @@ __all__ = [
     "find_records",
     "plan_steps",
     "time_dims",
+    "with_stated_times",
 ]

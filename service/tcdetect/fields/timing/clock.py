@@ -35,8 +35,14 @@ _CALENDAR_ALIASES = {
 }
 _DATETIME64_CALENDARS = ("standard", "proleptic_gregorian")
 _DATETIME64_REACH = 9.2e9
-# ICON and CDO write the date's digits as a number.
-_ABSOLUTE_UNITS = "day as %Y%m%d"
+# ICON, CDO and NCL write the date's digits as a number.
+_DIGITS = r"day as %Y%m%d|yyyymmdd(?P<hour>hh)?"
+_DATE = re.compile(
+    r"(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)(?:[_T -]?(\d\d)(?:[:._]?(\d\d))?(?:[:._]?(\d\d)(?:\.\d+)?)?)?"
+    r" ?(?:Z|UTC?|GMT)?(?:([+-])(\d\d?)(?::?(\d\d))?)?",
+    re.IGNORECASE,
+)
+_NCL_DATE = r"^(\d\d)/(\d\d)/(\d{4}) \((\d\d:\d\d)\)$"
 _LONGEST_DATE_TEXT = 256
 
 
@@ -51,13 +57,21 @@ def holds_dates(variable: xr.Variable) -> bool:
     """Judged without reading values from a file."""
     units = text_of(variable, "units")
     if variable.dtype.kind in "iuf":
-        return " since " in units or units.startswith(_ABSOLUTE_UNITS)
+        return " since " in units or re.match(_DIGITS, units, re.IGNORECASE) is not None
     return variable.dtype.kind in "MOSU"
 
 
 def is_characters(variable: xr.Variable) -> bool:
     """Whether its last dimension spells out strings, as in WRF's `Times`."""
     return variable.dtype == "S1" and variable.ndim > 0 and variable.shape[-1] <= _LONGEST_DATE_TEXT
+
+
+def strings_of(variable: xr.Variable) -> np.ndarray:
+    """The text of a variable of bytes or characters."""
+    values = variable.values
+    if is_characters(variable):
+        values = np.ascontiguousarray(values).view(f"S{values.shape[-1]}")[..., 0]
+    return np.char.strip(np.char.decode(values, "latin-1"))
 
 
 class Clock:
@@ -75,7 +89,7 @@ class Clock:
             seconds = np.round(self._decode(variable))
             if not (np.abs(seconds) < 1e5 * YEAR).all():
                 raise ValueError("some are missing or out of range")
-        except (ValueError, TypeError, OverflowError) as error:
+        except (ValueError, TypeError, OverflowError, AttributeError) as error:
             raise InputError(
                 f"The times in {self._name} (units {self._units!r}, calendar {self.calendar!r}) cannot be "
                 f"read: {error}. Expected CF times, such as 'hours since 2000-01-01'. Correct them or their "
@@ -105,27 +119,29 @@ class Clock:
                 1, "s"
             )
         if variable.dtype.kind in "OSU":
-            values = variable.values
-            if is_characters(variable):
-                values = np.ascontiguousarray(values).view(f"S{values.shape[-1]}")[..., 0]
+            values = strings_of(variable) if variable.dtype.kind == "S" else variable.values
             return np.vectorize(self._one_date, otypes=[float])(values)
         numbers = unpacked(variable)
-        if self._units.startswith(_ABSOLUTE_UNITS):
-            days, fraction = np.divmod(numbers, 1)
-            return np.vectorize(lambda day: self._one_date(f"{int(day):08d}"))(days) + fraction * DAY
+        if digits := re.match(_DIGITS, self._units, re.IGNORECASE):
+            whole, fraction = np.divmod(numbers, 1)
+            dates = np.vectorize(lambda number: self._one_date(f"{int(number):08d}"))(whole)
+            return dates + fraction * (HOUR if digits["hour"] else DAY)
         unit, origin = seconds_in(self._units.partition(" since ")[0]), self.origin()
         if unit is None or origin is None:
             raise ValueError("the unit is not known")
         return origin + numbers * (30 * DAY if unit == MONTH and self.calendar == "360_day" else unit)
 
     def _one_date(self, date: Any) -> float:
-        if isinstance(date, bytes | str):
-            text = date.decode("latin-1") if isinstance(date, bytes) else date
-            parts = re.match(
-                r"\s*(\d{4})-?(\d\d)-?(\d\d)(?:[_T ](\d\d)(?:[:._](\d\d))?(?:[:._](\d\d))?)?", text
-            )
-            if not parts:
-                raise ValueError(f"{text.strip()!r} is not a date")
-            year, month, day, hour, minute, second = map(int, parts.groups("0"))
-            date = cftime.datetime(year, month, day, hour, minute, second, calendar=self.calendar)
-        return float(cftime.date2num(date, _EPOCH, self.calendar))
+        date = date.decode("latin-1") if isinstance(date, bytes) else date
+        if not isinstance(date, str):
+            return float(cftime.date2num(date, _EPOCH, self.calendar))
+        text = re.sub(_NCL_DATE, r"\3-\1-\2 \4", date.strip("\0 "))
+        if not (parts := _DATE.fullmatch(text)):
+            raise ValueError(f"{text!r} is not a date")
+        year, month, day, hour, minute, second = map(int, parts.groups("0")[:6])
+        sign, hours, minutes = parts.groups("0")[6:]
+        ahead = (int(hours) * HOUR + int(minutes) * 60) * (-1 if sign == "-" else 1)
+        return (
+            self._one_date(cftime.datetime(year, month, day, hour, minute, second, calendar=self.calendar))
+            - ahead
+        )

@@ -1,5 +1,7 @@
 """Periods from the user, the file, or its maker's habit, in that order."""
 
+import re
+
 import numpy as np
 
 from tcdetect.fields.choosing import Choice
@@ -16,21 +18,24 @@ from tcdetect.fields.timing.periods import (
     since_start,
 )
 from tcdetect.fields.timing.records import Records
-from tcdetect.fields.timing.stated import stated_periods, states_snapshots
+from tcdetect.fields.timing.stated import contradiction, stated_periods, states_snapshots
 from tcdetect.fields.timing.sums import Probe, periods_of_sums
 from tcdetect.fields.units import Quantity
+from tcdetect.notices import warn
 
 # A key of the encoding, which survives selection and is lost in averaging.
 ONLY_SELECTED = "tcdetect_timed"
 
 _NCEP_BUCKET = 6 * HOUR
 _LONGEST_ERA5_LEAD = 18 * HOUR
-_TIMED_AT_THE_END = (Habit.ECMWF, Habit.NCEP, Habit.SINCE_START)
+_TIMED_AT_THE_END = (Habit.ECMWF, Habit.NCEP, Habit.MEAN_UNTIL_TIME, Habit.SINCE_START)
 
 
 def find_periods(choice: Choice, records: Records, accumulation: str | None, probe: Probe) -> Periods:
     source, known, unit = choice
     told = None if accumulation is None else parse_accumulation(accumulation)
+    if told is not None and (said := contradiction(choice, records, told)):
+        warn(f"{source.name} is read with accumulation {accumulation}, as asked, but the file says {said}.")
     if unit.quantity is Quantity.ENERGY:
         return periods_of_sums(choice, records, told, probe)
     if told == SINCE_START:
@@ -65,15 +70,35 @@ def _by_habit(source: Source, habit: Habit, records: Records) -> Periods:
     # cfgrib keeps a forecast mean's lead time and drops its start.
     if averaged and lead is not None and lead.any():
         if "ulwrf" in source.name.lower():
-            return Periods(time - lead + (lead - 1) // _NCEP_BUCKET * _NCEP_BUCKET, time)
+            return _ncep_means(source, records)
         from_ecmwf = habit is Habit.ECMWF and source.attrs.get("GRIB_centre", "ecmf") == "ecmf"
         if not from_ecmwf or lead.max() > _LONGEST_ERA5_LEAD:
             return since_start(source, records, None)
     if habit is Habit.SINCE_START:
         return since_start(source, records, None)
-    if habit in _TIMED_AT_THE_END:
-        length = era5_period(records) if habit is Habit.ECMWF else _NCEP_BUCKET
-        return ending(time, length)._replace(stated=False)
+    if habit is Habit.ECMWF:
+        return ending(time, era5_period(source, records))._replace(stated=False)
     if averaged or habit is Habit.MEAN_OVER_STEP:
         return around(time, records.spacing)
-    return around(time, 0.0)._replace(stated=states_snapshots(source, records))
+    snapshots = states_snapshots(source, records)
+    if habit is Habit.NCEP and not snapshots and not _is_regional(source):
+        return _ncep_means(source, records)._replace(stated=False)
+    if habit is Habit.MEAN_UNTIL_TIME and not snapshots:
+        return ending(time, float(np.fmin(records.spacing, _NCEP_BUCKET)))._replace(stated=False)
+    return around(time, 0.0)._replace(stated=snapshots)
+
+
+def _ncep_means(source: Source, records: Records) -> Periods:
+    """GFS restarts its mean every six hours of a forecast, and starts one at 00, 06, 12 and 18 UTC."""
+    bucket = float(source.attrs.get("fhzero", 0)) * HOUR or _NCEP_BUCKET
+    if records.clock is None:
+        return ending(records.time, bucket)
+    if records.lead is None:
+        return Periods((records.time - 1) // bucket * bucket, records.time)
+    return Periods(records.time - records.lead + (records.lead - 1).clip(0) // bucket * bucket, records.time)
+
+
+def _is_regional(source: Source) -> bool:
+    """HRRR and RAP write snapshots under GFS's name. wgrib2 keeps their grid, and NOMADS their title."""
+    title = str(source.attrs.get("title")).lower()
+    return "x" in source.field.dims or bool(re.search(r"\bhrrr\b|rapid refresh", title))

@@ -8,6 +8,7 @@ import numpy as np
 from tcdetect.errors import InputError
 from tcdetect.fields.source import Source
 from tcdetect.fields.timing.clock import HOUR, seconds_in
+from tcdetect.fields.timing.members import is_in_ensemble
 from tcdetect.fields.timing.records import Records
 
 INSTANT, SINCE_START = "instant", "since-start"
@@ -61,8 +62,10 @@ def since_start(source: Source, records: Records, start: float | None) -> Period
     return Periods(np.full_like(records.time, start), records.time)
 
 
-def era5_period(records: Records) -> float:
-    ensemble = records.member_labels is not None and records.member_labels.size > 1
+def era5_period(source: Source, records: Records) -> float:
+    ensemble = is_in_ensemble(source) or (
+        records.member_labels is not None and records.member_labels.size > 1
+    )
     return (
         ERA5_ENSEMBLE_PERIOD if ensemble and not (records.time % ERA5_ENSEMBLE_PERIOD).any() else ERA5_PERIOD
     )

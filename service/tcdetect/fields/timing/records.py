@@ -1,7 +1,8 @@
 """The time and ensemble member of each stored plane."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,13 +10,9 @@ import xarray as xr
 from tcdetect.errors import InputError
 from tcdetect.fields.packing import unpacked
 from tcdetect.fields.source import Source, text_of
-from tcdetect.fields.timing.clock import YEAR, Clock, holds_dates, is_characters, seconds_in
-
-# In order of preference. WRF's `Times` is exact where its `XTIME` is rounded.
-_TIME_NAMES = ("valid_time", "times", "xtime", "time", "t", "htime", "time_counter", "date", "datetime")
-_REFERENCE_NAMES = ("forecast_reference_time", "reftime", "init_time", "initial_time")
-_LEAD_NAMES = ("forecast_period", "step", "lead_time", "leadtime", "lead", "prediction_timedelta")
-_MEMBER_NAMES = ("realization", "member", "number", "ens", "ensemble", "ensemble_member", "member_id", "mem")
+from tcdetect.fields.timing import axes
+from tcdetect.fields.timing.clock import YEAR, Clock
+from tcdetect.fields.timing.members import find_members
 
 
 @dataclass(frozen=True)
@@ -25,6 +22,7 @@ class Records:
     time: np.ndarray
     member: np.ndarray
     member_labels: np.ndarray | None = None
+    first_member: Any = None
     clock: Clock | None = None
     time_name: str = "time"
     lead: np.ndarray | None = None
@@ -37,136 +35,79 @@ class Records:
         return float(np.median(gaps)) if self.clock and gaps.size else np.nan
 
 
-def time_dims(source: Source) -> set[Hashable]:
-    """The dimensions along which time passes, found from metadata alone."""
-    dims = {dim for dim in source.field.dims if str(dim).lower() in _TIME_NAMES}
-    for name in (_time_name(source), _lead_name(source)):
-        dims |= set(_own_dims(source.variables[name])) if name else set()
-    return dims
-
-
 def find_records(source: Source, sizes: dict[Hashable, int]) -> Records:
     """Lay the times and members out over `sizes`, the dimensions that are not horizontal."""
 
     def spread(dims: tuple[Hashable, ...], values: np.ndarray) -> np.ndarray:
         return xr.Variable(dims, values).set_dims(sizes).values.ravel()
 
-    member_dim, labels, numbers = _members(source, sizes)
-    along_time = [dim for dim in sizes if dim in time_dims(source)]
+    name, lead_name = axes.time_name(source), axes.lead_name(source)
+    _check_understood(source, name, lead_name)
+    members = find_members(source, sizes)
+    along_time = [dim for dim in sizes if dim in axes.time_dims(source)]
     for dim, size in sizes.items():
-        if size > 1 and dim != member_dim and dim not in along_time:
+        if size > 1 and dim not in members.dims and dim not in along_time:
             raise InputError(
                 f"{source.name} has a dimension {dim!r} of length {size}; expected only time, ensemble "
-                f"members and the horizontal ones. Select one entry first: ncks -d {dim},0 IN OUT, or "
-                f".isel({dim}=0)."
+                f"members and the horizontal ones. If it is a time or a lead, give it CF units and a "
+                f"standard name. Otherwise select one entry: ncks -d {dim},0 IN OUT, or .isel({dim}=0)."
             )
-    member = spread(() if member_dim is None else (member_dim,), numbers)
-
-    name, lead_name = _time_name(source), _lead_name(source)
+    shape = [sizes[dim] for dim in along_time]
+    order = spread(tuple(along_time), np.arange(np.prod(shape, dtype=int)).reshape(shape))
+    records = Records(order * YEAR, spread(members.dims, members.index), members.labels, members.first)
     if name is None:
-        shape = [sizes[dim] for dim in along_time]
-        order = np.arange(np.prod(shape, dtype=int)).reshape(shape)
-        return Records(spread(tuple(along_time), order * YEAR), member, labels)
+        return records
 
     variable = source.variables[name]
-    clock = Clock(
-        name, variable, str(source.attrs.get("calendar", source.attrs.get("config_calendar_type", "")))
-    )
-    time, lead = spread(_own_dims(variable), clock.seconds(variable)), None
+    calendar = str(source.attrs.get("calendar", source.attrs.get("config_calendar_type", "")))
+    clock = Clock(variable.attrs.get("attribute", name), variable, calendar)
+    time, lead, ends = spread(axes.own_dims(variable), clock.seconds(variable)), None, None
     if lead_name:
         step = source.variables[lead_name]
-        lead = spread(step.dims, _lead_seconds(step))
-        if _is_reference(name, variable) or not set(step.dims) <= set(variable.dims):
-            return Records(time + lead, member, labels, clock, name, lead)
-    elif (start_name := _first(_dated(source), _REFERENCE_NAMES)) and start_name != name:
+        lead = spread(step.dims, _lead_seconds(lead_name, step, step))
+    elif (start_name := axes.start_name(source)) and start_name != name:
         start = source.variables[start_name]
-        lead = time - spread(start.dims, Clock(start_name, start, clock.calendar).seconds(start))
+        lead = time - spread(axes.own_dims(start), Clock(start_name, start, clock.calendar).seconds(start))
 
-    bounds = None
-    if (stored := _bounds(source, name)) is not None:
-        ends = np.sort(clock.seconds(stored), axis=-1)
-        if (ends[..., 1] > ends[..., 0]).any():
-            bounds = spread(variable.dims, ends[..., 0]), spread(variable.dims, ends[..., 1])
-    return Records(time, member, labels, clock, name, lead, bounds)
-
-
-def _own_dims(variable: xr.Variable) -> tuple[Hashable, ...]:
-    return variable.dims[:-1] if is_characters(variable) else variable.dims
+    if lead is not None and lead_name and axes.lead_is_added(source, name, lead_name):
+        if (stored := axes.bounds_of(source, lead_name)) is not None:
+            ends = [time + spread(step.dims, _lead_seconds(lead_name, step, stored[..., n])) for n in (0, 1)]
+        time = time + lead
+    elif (stored := axes.bounds_of(source, name)) is not None:
+        ends = [spread(variable.dims, clock.seconds(stored[..., n])) for n in (0, 1)]
+    bounds = (np.minimum(*ends), np.maximum(*ends)) if ends and (ends[0] != ends[1]).any() else None
+    return replace(records, time=time, clock=clock, time_name=name, lead=lead, bounds=bounds)
 
 
-def _first(variables: dict[str, xr.Variable], wanted: tuple[str, ...]) -> str | None:
-    """The variable whose name, or else whose standard name, comes first in `wanted`."""
-    by_name = {text_of(variable, "standard_name"): name for name, variable in variables.items()}
-    by_name |= {name.lower(): name for name in variables}
-    return next((by_name[name] for name in wanted if name in by_name), None)
+def _check_understood(source: Source, name: str | None, lead_name: str | None) -> None:
+    for other, variable in axes.unexplained(source, name, lead_name).items():
+        values, units = variable.values, text_of(variable, "units")
+        is_number = values.dtype.kind in "iuf"
+        # Neither a count of the steps nor a lead of nothing tells when they are.
+        if name is None and is_number and not units and (values.ravel() == np.arange(values.size)).all():
+            continue
+        if name and (is_number or values.dtype.kind == "m") and not values.astype(float).any():
+            continue
+        found = f"{source.name} has the coordinate {other!r} ({values.flat[0]}{f' {units}' * bool(units)})"
+        if name is None:
+            raise InputError(
+                f"{found}, which does not give its date. Expected CF times, such as 'hours since "
+                "2000-01-01', or a forecast's start and lead. Correct it, or drop it to score without times."
+            )
+        raise InputError(
+            f"{found}, which may be a lead to add to {name!r}. If it is, name it lead_time and give it units "
+            "such as 'hours'. If not, drop it."
+        )
 
 
-def _dated(source: Source) -> dict[str, xr.Variable]:
-    dims = set(source.field.dims)
-    return {
-        name: variable
-        for name, variable in source.variables.items()
-        # A time for every cell is a satellite's scan time.
-        if holds_dates(variable) and set(_own_dims(variable)) < dims and len(_own_dims(variable)) <= 2
-        if variable.dtype.kind not in "SU" or name.lower() in _TIME_NAMES
-    }
-
-
-def _time_name(source: Source) -> str | None:
-    dated = _dated(source)
-    axes = (
-        name
-        for name, variable in dated.items()
-        if variable.dims == (name,) and name.lower() not in _MEMBER_NAMES and name != "expver"
-        if variable.dtype.kind != "O" or hasattr(variable[:1].values.flat[0], "year")
-    )
-    return _first(dated, _TIME_NAMES) or next(axes, None) or _first(dated, _REFERENCE_NAMES)
-
-
-def _is_reference(name: str, variable: xr.Variable) -> bool:
-    return name != "valid_time" and _first({name: variable}, _REFERENCE_NAMES) is not None
-
-
-def _lead_name(source: Source) -> str | None:
-    durations = {
-        name: variable
-        for name, variable in source.companions().items()
-        if variable.dtype.kind == "m" or seconds_in(text_of(variable, "units"))
-    }
-    return _first(durations, _LEAD_NAMES)
-
-
-def _lead_seconds(step: xr.Variable) -> np.ndarray:
-    if step.dtype.kind == "m":
-        return step.values / np.timedelta64(1, "s")
-    return np.round(unpacked(step) * (seconds_in(text_of(step, "units")) or 0))
-
-
-def _bounds(source: Source, name: str) -> xr.Variable | None:
-    time = source.variables[name]
-    candidates = (text_of(time, "bounds"), text_of(time, "climatology"), f"{name}_bnds", f"{name}_bounds")
-    for stored in (source.variables[other] for other in candidates if other in source.variables):
-        ends = [dim for dim in stored.dims if dim not in time.dims]
-        if stored.ndim == time.ndim + 1 and len(ends) == 1 and stored.sizes[ends[0]] == 2:
-            return stored.transpose(*time.dims, *ends)
-    return None
-
-
-def _members(
-    source: Source, sizes: dict[Hashable, int]
-) -> tuple[Hashable | None, np.ndarray | None, np.ndarray]:
-    """The dimension along which the member changes, the members' labels, and each entry's member."""
-    candidates = {str(dim): xr.Variable(dim, np.arange(size)) for dim, size in sizes.items()}
-    candidates |= {
-        name: other
-        for name, other in source.companions().items()
-        if other.ndim == 1 and other.dims[0] in sizes
-    }
-    if name := _first(candidates, _MEMBER_NAMES):
-        (dim,), labels = candidates[name].dims, candidates[name].values
-        if dim not in time_dims(source):
-            return dim, labels, np.arange(labels.size)
-        labels, numbers = np.unique(labels, return_inverse=True)
-        if labels.size > 1:
-            return dim, labels, numbers
-    return None, None, np.array(0)
+def _lead_seconds(name: str, lead: xr.Variable, stored: xr.Variable) -> np.ndarray:
+    """`stored` is the lead or one of its bounds, which share its units."""
+    if stored.dtype.kind == "m":
+        seconds = stored.values / np.timedelta64(1, "s")
+    else:
+        seconds = np.round(unpacked(stored) * (axes.lead_unit(name, lead) or np.nan))
+    if not (np.abs(seconds) < 1e4 * YEAR).all():
+        raise InputError(
+            f"Some leads in {name} are missing or out of range. Correct them, or drop those steps."
+        )
+    return seconds

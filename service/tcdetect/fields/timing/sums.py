@@ -99,7 +99,7 @@ def _running_total(source: Source, records: Records, probe: Probe) -> Periods:
 
 def _ecmwf_period(source: Source, records: Records, probe: Probe, is_mean: bool) -> float | None:
     """The one period of ECMWF's that gives a possible flux. They differ threefold, and clear skies less."""
-    usual = era5_period(records)
+    usual = era5_period(source, records)
     if source.field.chunks and not is_mean:
         # Probing would compute. A wrong period is still caught when a step is read.
         return usual
