@@ -206,6 +206,24 @@ def test_files_of_one_member_each(field, score, out, tiny, tmp_path):
     assert_as_in_python(out, field[:4].expand_dims(member=[1, 2]), tiny)
 
 
+@pytest.mark.parametrize(
+    ("labels", "label"),
+    [
+        ([0, 1], lambda run, number: run.assign_coords(number=number)),
+        (["r1i1p1f1", "r2i1p1f1"], lambda run, name: run.to_dataset().assign_attrs(variant_label=name)),
+    ],
+)
+def test_a_first_run_becomes_a_member_when_others_join_it(field, score, out, tiny, tmp_path, labels, label):
+    (folder := tmp_path / "runs").mkdir()
+    label(field[:4], labels[0]).to_netcdf(folder / "first.nc")
+    score(folder)
+    assert_as_in_python(out, field[:4], tiny)
+    label(field[:4], labels[1]).to_netcdf(folder / "second.nc")
+    assert score(folder).linked.cyclone_tracks == 2
+    assert_as_in_python(out, field[:4].expand_dims(member=labels), tiny)
+    assert score(folder).fields_scored == 0
+
+
 def test_a_label_in_some_files_of_one_run_does_not_break_it(files, field, score, out, tiny):
     field[4:8].expand_dims(member=[0]).to_netcdf(files / "b.nc")
     assert score(files).linked.cyclone_tracks == 1

@@ -185,6 +185,13 @@ def test_daily_steps_that_the_user_joined_are_refused():
     assert not any(day.period_stated for day in days)
     with pytest.raises(InputError, match="--accumulation"):
         check_scorable(as_olr(xr.concat(days, "time")), **LIMITS)
+    check_scorable(as_olr(as_olr(xr.concat(days, "time"), accumulation="instant")), **LIMITS)
+
+
+def test_a_part_of_irregular_frames_is_scorable_like_the_whole():
+    olr = as_olr(scene(steps=5).assign_coords(time=START + np.array([0, 24, 500, 2000, 7001]) * HOUR))
+    for part in (olr, olr[:2].compute(), olr[:2].compute().expand_dims(member=[0], axis=1)):
+        check_scorable(as_olr(part), **LIMITS)
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,7 @@ class Survey(BaseModel):
     steps_per_map: int
     period_stated: bool | None = None  # None in format 1
     averaging_hours: float | None = None
+    first_member: Label | None = None  # its label, should other members join a run that has none
 
     @property
     def member_count(self) -> int:

@@ -63,6 +63,17 @@ class Run:
                     self._missing[source.path] = workspace.missing(opened[-1])
         if not opened:
             raise self._nothing_scored()
+        return self._with_first_members(opened)
+
+    def _with_first_members(self, opened: list[Entry]) -> list[Entry]:
+        """Only the other members show that a file numbered 0, or a model's first run, is of an ensemble."""
+        known = [*opened, *(self._workspace.earlier.values() if self._keeper.append else ())]
+        others = {label for entry in known if entry.first_member is None for label in entry.members or ()}
+        for place, entry in enumerate(opened):
+            if others and not entry.members and entry.first_member not in (None, *others):
+                survey = Survey(**dict(entry) | {"members": [entry.first_member]})
+                opened[place] = Entry.of(survey, self._workspace.settings)
+                self._missing[entry.path] = self._workspace.missing(opened[place])
         return opened
 
     def score(self, opened: Sequence[Entry]) -> list[Entry]:

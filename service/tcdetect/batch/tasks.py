@@ -93,6 +93,7 @@ def survey(source: Source, limits: Limits) -> Survey:
             steps_per_map=max(1, PART_PIXELS // (pixels * olr.sizes.get("member", 1))),
             period_stated=bool(olr.attrs["period_stated"]),
             averaging_hours=olr.attrs["averaging_hours"],
+            first_member=olr.attrs.get("first_member"),
         )
 
 
@@ -114,6 +115,8 @@ def score_block(block: Block, detector: Detector) -> ScoredBlock:
                 {dim: slice(span.start, span.stop) for dim, span in spans.items() if dim in olr.dims}
             )
             fields = _as_missing(fields, block.steps) if block.is_fatal else fields.compute()
+        if block.has_members and "member" not in fields.dims:
+            fields = fields.expand_dims(member=[fields.attrs["first_member"]], axis=1)
         maps = detector.score(fields)
     # Format 1 took a file of one member for one without members.
     if not block.has_members:

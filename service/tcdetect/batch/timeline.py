@@ -56,7 +56,8 @@ def _check_members(surveys: Sequence[Survey]) -> None:
         single = [survey.path for survey in surveys if not survey.members]
         raise InputError(
             f"There are ensemble members in {name_some(ensembles)}, and none in {name_some(single)}; "
-            "expected them in all inputs or none. Score each kind into its own folder."
+            "expected them in all inputs or none. Give all the members together, or score each kind into its "
+            "own folder."
         )
 
 

@@ -146,7 +146,7 @@ def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: 
         ),
         coords={**{dim: labels for dim, labels in leading.items() if labels is not None}, **grid},
         name="olr",
-        attrs=_attrs(choice, steps, projected="crs" in grid),
+        attrs=_attrs(choice, steps, told=accumulation is not None, projected="crs" in grid),
     )
     olr.encoding[ONLY_SELECTED] = True
     if records.first_member is not None:
@@ -172,7 +172,7 @@ def _check_size(name: str, count: int, limit: int, what: str, remedy: str) -> No
         raise InputError(f"{name} is empty: it has no {what}. Check the selection or download that made it.")
 
 
-def _attrs(choice: Choice, steps: Steps, projected: bool) -> dict[str, Any]:
+def _attrs(choice: Choice, steps: Steps, told: bool, projected: bool) -> dict[str, Any]:
     hours = steps.averaging_hours
     if isnan(hours):
         timing = "over an unstated period"
@@ -192,7 +192,10 @@ def _attrs(choice: Choice, steps: Steps, projected: bool) -> dict[str, Any]:
     }
     given = choice.source.field.attrs
     if "source_variable" in given:
-        kept = ["source_variable", "source_units", "conversion", "source"]
-        kept += ["period_stated", "step_hours"] * (hours == given.get("averaging_hours"))
+        kept = ["source_variable", "source_units", "source"]
+        if not told and hours == given.get("averaging_hours"):
+            kept += ["conversion", "period_stated", "step_hours"]
+        elif "conversion" in given:
+            attrs["conversion"] = f"{str(given['conversion']).partition(';')[0]}; {timing}."
         attrs |= {key: given[key] for key in kept if key in given}
     return attrs

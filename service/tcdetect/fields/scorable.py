@@ -8,8 +8,7 @@ import xarray as xr
 from tcdetect.errors import InputError
 from tcdetect.fields.grids import Grid, grid_of
 from tcdetect.fields.regridding import regridder_for
-from tcdetect.fields.timing.ambiguity import ASK_FOR_PERIOD, check_steps_unambiguous
-from tcdetect.fields.timing.clock import Clock
+from tcdetect.fields.timing.ambiguity import ASK_FOR_PERIOD
 
 # Nominal spacings are rounded: a "0.5°" Gaussian or icosahedral grid is a little off it.
 _TOLERANCE = 1.05
@@ -52,11 +51,6 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
         causes.append(str(error))
     if causes:
         raise InputError(" ".join(causes))
-    # Fields of one step each, which the user has joined.
-    if not (olr.attrs.get("period_stated") or olr.attrs.get("step_hours")) and "time" in olr.coords:
-        times = olr["time"].variable
-        seconds = Clock("time", times, "").seconds(times)
-        check_steps_unambiguous(seconds, olr.attrs.get("source") or "the field")
 
 
 def _means_over(hours: float) -> str:

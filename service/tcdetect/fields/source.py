@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 
@@ -33,6 +34,14 @@ class Source:
 def text_of(variable: xr.Variable, key: str) -> str:
     """An attribute, which xarray may have moved to the encoding, or an empty string."""
     return str(variable.attrs.get(key, variable.encoding.get(key, ""))).strip()
+
+
+def number_in(attrs: Mapping[Hashable, Any], key: str) -> float:
+    """An attribute, or NaN if it is absent or is not one number."""
+    try:
+        return float(np.asarray(attrs[key]).item())
+    except (KeyError, TypeError, ValueError):
+        return np.nan
 
 
 def sources_among(variables: Mapping[Hashable, xr.Variable], attrs: Mapping[Hashable, Any]) -> list[Source]:

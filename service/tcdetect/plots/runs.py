@@ -104,7 +104,7 @@ class FolderRun(Run):
             path = self._folder.input_at(self._maps["time"].to_numpy()[index], member)
             steps = np.flatnonzero(stamps(self._open(path)["time"].to_numpy()) == self.times[index]).tolist()
         olr = self._open(path)
-        members = [0] if member is None else np.flatnonzero(olr.coords.get("member") == member).tolist()
+        members = np.flatnonzero(olr["member"] == member).tolist() if olr.sizes.get("member", 1) > 1 else [0]
         return _pixels(olr, steps[0], members[0])
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-_START = re.compile(rb"GRIB...[\x01\x02]", re.DOTALL)
+_START = re.compile(rb"GRIB(?=...([\x01\x02]))", re.DOTALL)
 _END = b"7777"
 _SEARCH_BYTES = 2**16
 # Which sections may follow each one in GRIB 2. After the data, a further field may begin.
@@ -33,16 +33,16 @@ def find_frames(file: BinaryIO) -> Iterator[Frame]:
     """The messages whose sections add up to their stated length and which end as they must."""
     position, size = 0, os.fstat(file.fileno()).st_size
     while position < size:
-        if not (match := _START.search(_read(file, position, _SEARCH_BYTES))):
-            position += _SEARCH_BYTES - 8
-            continue
-        start = position + match.start()
-        frame = (_first_edition if match[0][-1] == 1 else _second_edition)(file, start, size)
-        if frame and _read(file, frame.span.stop - len(_END), len(_END)) == _END:
-            yield frame
-            position = frame.span.stop
+        for match in _START.finditer(_read(file, position, _SEARCH_BYTES)):
+            parse = _first_edition if match[1][0] == 1 else _second_edition
+            frame = parse(file, position + match.start(), size)
+            if frame and _read(file, frame.span.stop - len(_END), len(_END)) == _END:
+                yield frame
+                position = frame.span.stop
+                break
         else:
-            position = start + 1
+            # A message's first eight bytes may straddle two reads.
+            position += _SEARCH_BYTES - 8
 
 
 def read_field(file: BinaryIO, parts: tuple[range, ...]) -> bytes:

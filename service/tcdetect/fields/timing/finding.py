@@ -6,7 +6,7 @@ import numpy as np
 
 from tcdetect.fields.choosing import Choice
 from tcdetect.fields.names import Habit
-from tcdetect.fields.source import Source
+from tcdetect.fields.source import Source, number_in
 from tcdetect.fields.timing.clock import DAY, HOUR
 from tcdetect.fields.timing.periods import (
     SINCE_START,
@@ -55,13 +55,13 @@ def find_periods(choice: Choice, records: Records, accumulation: str | None, pro
 def _as_opened(source: Source, records: Records) -> Periods:
     """The periods of a field that `open_field` made, and that the user may have averaged since."""
     attrs = source.field.attrs
-    step_hours = attrs.get("step_hours", 0)
-    if step_hours and source.field.encoding.get(ONLY_SELECTED):
+    step_hours = number_in(attrs, "step_hours")
+    if step_hours > 0 and source.field.encoding.get(ONLY_SELECTED):
         stated = True
     else:
         # xarray's `resample(...).mean()` keeps the attributes, and leaves no other trace than longer steps.
-        stated = bool(attrs.get("period_stated")) and not 0 < step_hours * HOUR < DAY <= records.spacing
-    return around(records.time, float(attrs["averaging_hours"]) * HOUR)._replace(stated=stated)
+        stated = number_in(attrs, "period_stated") == 1 and not 0 < step_hours * HOUR < DAY <= records.spacing
+    return around(records.time, number_in(attrs, "averaging_hours") * HOUR)._replace(stated=stated)
 
 
 def _by_habit(source: Source, habit: Habit, records: Records) -> Periods:
@@ -90,7 +90,9 @@ def _by_habit(source: Source, habit: Habit, records: Records) -> Periods:
 
 def _ncep_means(source: Source, records: Records) -> Periods:
     """GFS restarts its mean every six hours of a forecast, and starts one at 00, 06, 12 and 18 UTC."""
-    bucket = float(source.attrs.get("fhzero", 0)) * HOUR or _NCEP_BUCKET
+    # The model's own output states the hours between restarts.
+    hours = number_in(source.attrs, "fhzero")
+    bucket = hours * HOUR if hours > 0 else _NCEP_BUCKET
     if records.clock is None:
         return ending(records.time, bucket)
     if records.lead is None:
