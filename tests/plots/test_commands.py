@@ -159,7 +159,7 @@ def test_a_run_without_cyclones_is_drawn(command, ensemble, tiny_model, tmp_path
         ("--kind animation", "ends in .gif or .webp"),
         ("--best-tracks best.csv", "does not apply to --kind map"),
         ("--kind counts --best-years 1990 2000", "with --best-tracks"),
-        ("--kind counts --best-tracks best.csv", "share no year"),
+        ("--kind counts --best-tracks best.csv", "share no day"),
         ("--units K", "scored already"),
     ],
 )

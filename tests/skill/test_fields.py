@@ -4,11 +4,15 @@ import pytest
 import xarray as xr
 
 from tcdetect import InputError
+from tcdetect.errors import InputWarning
 from tcdetect.lattice import Region
 from tcdetect.link_rules import LinkRules
 from tcdetect.skill.by_track import shuffle_precursors, track_skill
 from tcdetect.skill.frames import match_frames
+from tcdetect.skill.matching import systems_in
 from tcdetect.skill.truth import BestTracks
+from tcdetect.storms.basins import basin_of
+from tcdetect.tables import read_best_tracks
 
 TIMES = pd.date_range("2001-09-01", periods=13, freq="6h").to_numpy()
 KM_PER_DEGREE = 111.195
@@ -85,12 +89,65 @@ def test_tracks_of_other_years_are_refused():
         summary(found(), fixes(time=TIMES + np.timedelta64(800, "D")))
 
 
-def test_tracks_that_cover_only_some_of_the_years_are_refused():
-    times = np.r_[TIMES, TIMES + np.timedelta64(800, "D")]
-    with pytest.raises(InputError, match="do not reach the field's dates, 2003-11-10 to 2003-11-13"):
-        summary(found(), fixes(), maps=maps_over(times))
-    quiet_winter = np.r_[TIMES, TIMES + np.timedelta64(150, "D")]
-    assert summary(found(), fixes(), maps=maps_over(quiet_winter))["frames"] == 26
+@pytest.mark.parametrize("days", [35, 800, -2])
+def test_frames_beyond_the_tracks_are_left_out_and_named(days):
+    times = np.unique(np.r_[TIMES, TIMES[:4] + np.timedelta64(days, "D")])
+    with pytest.warns(InputWarning, match="Left out 4 times from 200"):
+        skill = summary(found(time=times), fixes(), maps=maps_over(times))
+    assert (skill["frames"], skill["far"]) == (13, 0)
+
+
+def seasons(years, storms):
+    """Evenly through each June to November."""
+    starts = [start for year in years for start in pd.date_range(f"{year}-06", f"{year}-11-30", storms)]
+    return pd.concat(fixes(str(start), time=[start, start + pd.Timedelta(days=2)]) for start in starts)
+
+
+@pytest.mark.parametrize(
+    ("years", "storms", "lacking", "time", "known"),
+    [
+        ((2001, 2002, 2003), 10, "", "2002-02-01", True),
+        ((2001, 2002, 2003), 10, "2002-09", "2002-09-15", True),
+        ((2001, 2002, 2003), 70, "2002-09", "2002-09-15", False),
+        ((2001, 2002, 2003), 70, "2002-09", "2002-02-01", True),
+        ((2001, 2003), 10, "", "2002-09-15", False),
+        ((2001,), 90, "2001-0[789]", "2001-08-15", False),
+        ((2001,), 10, "2001-0[789]", "2001-08-15", True),
+    ],
+)
+def test_a_quiet_spell_is_known_and_a_hole_is_not(years, storms, lacking, time, known):
+    table = seasons(years, storms)
+    truth = BestTracks(table[~table["track_id"].str.match(lacking or "none")])
+    assert truth.knows(np.array([time], "M8[s]")).tolist() == [known]
+
+
+def test_no_quiet_spell_of_any_real_basin_is_taken_for_a_hole(real_data):
+    table = read_best_tracks(real_data / "best-tracks-1980-2024.csv")
+    first = table.groupby("track_id")[["lat", "lon"]].transform("first")
+    basins = basin_of(first["lat"], first["lon"])
+    for part in (table, *(table[basins == basin] for basin in ("NA", "EP", "WP", "SI"))):
+        assert len(BestTracks(part).spans) == 1
+
+
+@pytest.mark.parametrize("chunks", [None, {"time": 5}])
+def test_a_storm_whose_own_place_was_not_scored_is_counted_apart(chunks):
+    maps = maps_over().expand_dims(member=["a", "b"])
+    maps = maps.where((maps.member == "a") | (maps.time > TIMES[3]) | (abs(maps.lat - 20) > 2))
+    maps = maps.chunk(chunks) if chunks else maps
+    detections = pd.concat([found().assign(member="a"), found(time=TIMES[4:]).assign(member="b")])
+    skill = summary(detections, fixes(), maps=maps)
+    assert (skill["frames"], skill["storms"], skill["storms_not_scored"], skill["pod"]) == (26, 22, 4, 1)
+
+
+def test_a_system_is_in_view_only_where_it_was_scored():
+    maps = maps_over()
+    maps = maps.where((maps.time > TIMES[3]) | (maps.lon > 175))
+    assert systems_in(maps, BestTracks(fixes()))["in_view"].tolist() == [False] * 4 + [True] * 9
+
+
+def test_precursors_are_counted_for_each_whole_frame():
+    maps = maps_over().assign(scored_fraction=("time", np.full(13, 0.5)))
+    assert summary(found(stage="precursor"), fixes(), maps=maps)["precursors_per_frame"] == 2
 
 
 def test_a_wholly_missing_frame_is_not_a_miss():

@@ -1,6 +1,7 @@
 """`evaluate` and `calibrate` on an output folder."""
 
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 
 from tcdetect import InputError, batch
 from tcdetect.cli import app
+from tcdetect.errors import InputWarning
 from tcdetect.fields.synthetic import synthetic_field
 
 
@@ -28,3 +30,17 @@ def test_a_folder_is_judged_only_as_it_was_scored(monkeypatch, tmp_path):
         run("evaluate", "out", *truth, "--model", "mine")
     with pytest.raises(InputError, match="--accumulation left out, not 3h"):
         run("evaluate", "out", *truth, "--accumulation", "3h")
+
+
+def test_what_is_left_out_is_told_in_the_json(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    synthetic_field(steps=6).to_netcdf("field.nc")
+    batch.score("field.nc", "out", model="fast", device="cpu")
+    tracks = pd.read_csv("out/detections.csv").query("stage == 'cyclone'")[["time", "lat", "lon"]]
+    early = tracks[tracks["time"] < tracks["time"].max()].assign(track_id=tracks.index.to_series(), wind=60)
+    Path("truth.csv").write_text(early.to_csv(index=False) + "1950-01-01,north,0,old,60\n")
+    with pytest.warns(InputWarning):
+        skill = json.loads(run("evaluate", "out", "--tracks", "truth.csv", "--json"))
+    assert (skill["frames"], skill["frames_without_truth"], skill["pod"], skill["far"]) == (5, 1, 1, 0)
+    malformed, unreached = skill["warnings"]
+    assert "far outside the period" in malformed and unreached.startswith("Left out 1 time from")

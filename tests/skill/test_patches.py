@@ -49,6 +49,8 @@ def test_calibration_sets_only_what_the_truth_can_judge(detector):
     old, new = detector.bundle, calibrated(detector.bundle, rankings, 0.6, "mine")
     assert new.manifest.thresholds.probability == pytest.approx(0.6999)
     assert new.manifest.thresholds.cyclone_probability == old.manifest.thresholds.cyclone_probability
+    assert new.manifest.thresholds.recall is None
+    assert new.manifest.validation["calibration"] == {"probability": {"recall": 0.6, "targets": 10}}
     assert new.graph == old.graph
     assert new.fingerprint != old.fingerprint
     with pytest.raises(InputError, match="has 5 cyclones or precursors"):

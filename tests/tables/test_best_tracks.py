@@ -85,6 +85,7 @@ SPELLINGS = {
     .replace("35", "35,18"),
     "a note of two lines": PLAIN.replace("status", "status,note").replace("HU", 'HU,"eye,\nclear"'),
     "comments": "# track_id, time, lat, lon\n" + PLAIN + "#checked\n# 9,2017-09-13,1,1,50,TS\n",
+    "a footnote": PLAIN + "\nSource: NHC\n",
     "spaces": PLAIN.replace(",", "   "),
     "ATCF": """\
 AL, 11, 2017091218,   , BEST,   0, 165N,  535W, 115,  950, HU,  34, NEQ,   60

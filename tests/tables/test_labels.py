@@ -19,6 +19,8 @@ def read(tmp_path):
     [
         "patch,label\n007,1\nb.tif,0\n",
         "patch,label\ntext,0/1\n007,yes\nb.tif,no\n",
+        "patch,label\n,-\n007,1\nb.tif,0\n",
+        'Truth;\n;\n"007";"1.0"\n"b.tif";"0"\n',
         "007\t1\r\nb.tif\t0\r\n",
         "\ufeffTruth\n\nFile name;Label\n007;TRUE\nb.tif;0,0\n;\n",
     ],
@@ -45,6 +47,7 @@ def test_a_blank_row_among_unnamed_patches_keeps_its_place(read):
     [
         ("", "no header"),
         ('label,note\n1,"a\n0,b\n', "line 2: a quote"),
+        ("patch,fold\na,1\n", "no header"),
         ("label\n", "no rows"),
         ("label\n1\n2\n", "line 3: label is '2'"),
         ("a\t1\na\t0\n", "line 2: patch is 'a'"),

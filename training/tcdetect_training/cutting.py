@@ -14,6 +14,7 @@ from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
 from tcdetect.grades import ten_minute_wind
 from tcdetect.lattice import STRIDE, WINDOW
+from tcdetect.notices import warn
 from tcdetect.skill.truth import BestTracks
 from tcdetect_training.frames import Frame, read_frames
 
@@ -43,17 +44,22 @@ class Cutter:
     wind_minutes: int
 
     def patches(self, fields: list[Path]) -> Iterator[Patch]:
-        rng = np.random.default_rng(0)
+        rng, any_known = np.random.default_rng(0), False
         for path in fields:
             for frame in read_frames(path, self.tracks):
-                if self.tracks.unreached(np.array([frame.time])).size:
-                    raise InputError(
-                        f"{path} has a step at {frame.time.astype('M8[m]')}, far from every track, so its "
-                        "storms would pass for negatives. Give tracks for the same dates."
-                    )
+                # Where the tracks are silent, storms would pass for negatives.
+                if not self.tracks.knows(np.array([frame.time]))[0]:
+                    warn(f"The steps of {path.name} that the tracks do not reach are left out.")
+                    continue
+                any_known = True
                 yield from self._positives(frame)
                 for corner in rng.permutation(np.argwhere(frame.negatives))[: self.negatives_per_frame]:
                     yield Patch(_window(frame, *corner * STRIDE), 0, np.nan, "", frame.time)
+        if not any_known:
+            raise InputError(
+                f"The fields are far from every track, which cover {self.tracks.describe_near()}, so their "
+                "storms would pass for negatives. Give tracks for the same dates."
+            )
 
     def _positives(self, frame: Frame) -> Iterator[Patch]:
         systems = frame.systems

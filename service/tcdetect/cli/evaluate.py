@@ -1,5 +1,6 @@
 """`tcdetect evaluate`: skill against best tracks or labels."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 from tcdetect.cli.console import note, print_figures
 from tcdetect.cli.options import Accumulation, Device, Json, Units, Variable
 from tcdetect.cli.truth import Labels, Model, Scored, Tracks, open_case
+from tcdetect.notices import collected_warnings
 from tcdetect.plots.choices import check_suffix
 
 
@@ -27,8 +29,14 @@ def evaluate(
     if plot:
         check_suffix(plot)
     reading = {"variable": variable, "units": units, "accumulation": accumulation}
-    with open_case(path, tracks, labels, model, device, **reading) as case:
-        print_figures(case.figures(), as_json)
+    with ExitStack() as stack:
+        try:
+            with collected_warnings() as notices:
+                case = stack.enter_context(open_case(path, tracks, labels, model, device, **reading))
+                figures = case.figures()
+        finally:
+            notices.pass_on()
+        print_figures(figures | {"warnings": notices.sentences()} if as_json else figures, as_json)
         if plot:
             from tcdetect.plots.saving import save_figure
             from tcdetect.plots.skill import skill_figure

@@ -85,5 +85,5 @@ def plot(
         else:
             run = FolderRun(source, files, note)
         with progress_bar() as progress:
-            draw(run, choices, progress)
+            draw(run, choices, progress, note)
     echo(f"Wrote {out}")

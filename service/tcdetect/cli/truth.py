@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tcdetect.cli.console import load_detector
+from tcdetect.cli.console import load_detector, note
 from tcdetect.errors import InputError
 
 if TYPE_CHECKING:
+    import numpy as np
+    import xarray as xr
+
     from tcdetect.batch.record import Settings
     from tcdetect.skill.cases import FieldCase, PatchCase
+    from tcdetect.skill.truth import BestTracks
 
 Scored = Annotated[
     Path,
@@ -37,8 +41,7 @@ def open_case(
     from tcdetect.inference.bundle import DEFAULT_MODEL
     from tcdetect.link_rules import LinkRules
     from tcdetect.skill.cases import FieldCase, PatchCase, truth_for
-    from tcdetect.skill.truth import BestTracks
-    from tcdetect.tables import read_best_tracks
+    from tcdetect.skill.matching import detections_in
 
     is_output = (path / RECORD).exists()
     if tracks and labels:
@@ -50,18 +53,36 @@ def open_case(
             raise InputError(f"{path} holds maps, which are compared with best tracks. Give --tracks.")
         with open_patches(path, variable=reading["variable"], units=reading["units"]) as patches:
             labelled = truth_for(patches, labels)
+            if labelled.attrs.get("reading"):
+                note(labelled.attrs["reading"])
             yield PatchCase(load_detector(model or DEFAULT_MODEL, device).classify(patches), labelled)
         return
-    truth = BestTracks(read_best_tracks(tracks))
     if is_output:
         folder = OutputFolder(path)
         _check_scored_as_asked(path, folder.record.settings, model, reading)
         with folder.maps() as maps:
-            yield FieldCase(maps, folder.detections(), truth, folder.record.link_rules or LinkRules())
+            truth, known, unknown = _read_truth(tracks, maps)
+            maps, rules = maps.isel(time=known), folder.record.link_rules or LinkRules()
+            yield FieldCase(maps, detections_in(maps, folder.detections()), truth, rules, unknown)
     else:
         with open_field(path, **reading) as field:
-            maps = load_detector(model or DEFAULT_MODEL, device).detect(field)
-        yield FieldCase(maps, find_detections(maps), truth, LinkRules())
+            truth, known, unknown = _read_truth(tracks, field)
+            maps = load_detector(model or DEFAULT_MODEL, device).detect(field).isel(time=known)
+        yield FieldCase(maps, find_detections(maps), truth, LinkRules(), unknown)
+
+
+def _read_truth(path: Path, frames: "xr.Dataset | xr.DataArray") -> tuple["BestTracks", "np.ndarray", int]:
+    """The best tracks, whether they can tell of each time, and the number of frames of which they cannot."""
+    from tcdetect.skill.matching import frame_times, known_steps
+    from tcdetect.skill.truth import BestTracks
+    from tcdetect.tables import read_best_tracks
+
+    times = frame_times(frames)
+    table = read_best_tracks(path, (times.min(), times.max()))
+    note(table.attrs["reading"])
+    truth = BestTracks(table)
+    known = known_steps(times, truth)
+    return truth, known, int((~known).sum()) * frames.sizes.get("member", 1)
 
 
 def _check_scored_as_asked(path: Path, used: "Settings", model: str | None, reading: dict[str, Any]) -> None:

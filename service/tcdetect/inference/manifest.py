@@ -31,7 +31,7 @@ class Scaling(_Part):
 
 
 class Thresholds(_Part):
-    recall: Probability
+    recall: Probability | None  # None where the two thresholds were set for different ones
     probability: Probability
     cyclone_probability: Probability
 

@@ -100,7 +100,7 @@ def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
         format_version=FORMAT_VERSION,
         model=manifest.name,
         model_sha256=manifest.sha256[GRAPH_FILE],
-        threshold_recall=manifest.thresholds.recall,
+        threshold_recall=manifest.thresholds.recall or np.nan,
         threshold_probability=manifest.thresholds.probability,
         threshold_cyclone_probability=manifest.thresholds.cyclone_probability,
         **layout.attrs,

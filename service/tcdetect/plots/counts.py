@@ -1,23 +1,29 @@
 """How many cyclones there are, by basin, month, year and grade."""
 
 from calendar import month_abbr
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import ArrayLike
 
-from tcdetect.plots.census import Census, count_unit
+from tcdetect.plots.census import Census, count_unit, day_and_place
 from tcdetect.plots.palette import GRADE_LABELS
-from tcdetect.plots.period import MONTH, YEAR
+from tcdetect.plots.period import MONTH, YEAR_IN_DAYS
 from tcdetect.plots.sheet import MUTED, RULE, Sheet, joined, name_panel
 from tcdetect.storms.basins import BASINS, basin_of
 
 _COLOURS = ("#2f7ed8", "#4b5567")
 _BAR_SHARE = 0.8
 _MOST_LABELS = 12
+# A year has a bar if it was scored for this share of the cyclones, and of the days.
+_WHOLE_YEAR, _MOST_DAYS = 0.9, 0.5
+_UNSCORED: dict[str, Any] = {"ls": "", "marker": "x", "ms": 5}
 
 
 def count_tables(censuses: list[Census]) -> dict[str, pd.DataFrame]:
@@ -26,26 +32,45 @@ def count_tables(censuses: list[Census]) -> dict[str, pd.DataFrame]:
     tables = {
         by: pd.DataFrame({name: counts[name][by] for name in counts}) for by in counts[censuses[0].name]
     }
-    return tables | {"year": tables["year"].sort_index()}
+    years = tables["year"].index
+    return tables | {"year": tables["year"].reindex(range(years.min(), years.max() + 1))}
 
 
 def _counts(census: Census) -> dict[str, pd.Series]:
-    cyclones = census.cyclones
+    cyclones, days = census.cyclones, census.searched.days
+    weights = census.weights(cyclones)
 
-    def tally(values: pd.Series | np.ndarray, labels: dict) -> pd.Series:
-        return pd.Series(values).value_counts().reindex(list(labels), fill_value=0).rename(labels)
+    def tally(values: ArrayLike, labels: dict, covered: ArrayLike) -> pd.Series:
+        sums = pd.Series(weights).groupby(np.asarray(values)).sum().reindex(list(labels), fill_value=0.0)
+        return sums.where(np.isin(list(labels), covered)).rename(labels)
 
     months = {month: month_abbr[month] for month in range(1, 13)}
-    years = {year: year for year in np.unique(census.times // YEAR).tolist()}
     basins = {code: name.replace(" North ", " ").replace(" ", "\n") for code, name in BASINS.items()}
+    grades = dict(enumerate(GRADE_LABELS[1:], 1))
     return {
-        "basin": tally(basin_of(cyclones["lat"], cyclones["lon"]), basins) / census.samples(),
-        "month": tally(cyclones["stamp"] // MONTH % 100, months)
-        / [census.samples(month) for month in months],
-        "year": tally(cyclones["stamp"] // YEAR, years)
-        / [census.mean_members(census.times // YEAR == year) for year in years],
-        "peak grade": tally(cyclones["grade"], dict(enumerate(GRADE_LABELS[1:], 1))) / census.samples(),
+        "basin": tally(
+            basin_of(cyclones["lat"], cyclones["lon"]), basins, basin_of(*census.searched.places())
+        ),
+        "month": tally(cyclones["stamp"] // MONTH % 100, months, days // 100 % 100),
+        "year": _by_year(census),
+        "peak grade": tally(cyclones["grade"], grades, list(grades)),
     }
+
+
+def _by_year(census: Census) -> pd.Series:
+    """Missing for a year in which too much of the season, or of the area, was not scored."""
+    searched, weights = census.searched, census.weights(census.cyclones)
+    days, lat, lon = day_and_place(census.cyclones)
+    seasons = np.unique(searched.days % YEAR_IN_DAYS)
+    counts = {}
+    for year, scored_days in zip(*np.unique(searched.days // YEAR_IN_DAYS, return_counts=True), strict=True):
+        # All years' cyclones show when and where it mattered to look.
+        members = searched.members(year * YEAR_IN_DAYS + days % YEAR_IN_DAYS, lat, lon)
+        share = np.average(members > 0, weights=weights) if len(days) else 1
+        is_whole = share >= _WHOLE_YEAR and scored_days >= _MOST_DAYS * len(seasons)
+        count = np.sum(1 / members[days // YEAR_IN_DAYS == year])
+        counts[int(year)] = count if is_whole or not census.is_yearly else np.nan
+    return pd.Series(counts, dtype=float)
 
 
 def counts_figure(censuses: list[Census]) -> Figure:
@@ -54,9 +79,8 @@ def counts_figure(censuses: list[Census]) -> Figure:
         name_panel(axes, f"By {by}")
         axes.set_ylabel(count_unit(censuses), size=9, color=MUTED)
         _draw_bars(axes, table)
-    sheet.add_legend(
-        [Patch(color=c, label=census.name) for census, c in zip(censuses, _COLOURS, strict=False)]
-    )
+    key = [Patch(color=c, label=census.name) for census, c in zip(censuses, _COLOURS, strict=False)]
+    sheet.add_legend([*key, Line2D([], [], c=MUTED, label="not covered, or too little", **_UNSCORED)])
     return sheet.figure
 
 
@@ -65,6 +89,14 @@ def _draw_bars(axes: Axes, table: pd.DataFrame) -> None:
     for index, name in enumerate(table):
         places = np.arange(len(table)) + (index + 0.5) * width - _BAR_SHARE / 2
         axes.bar(places, table[name], width, color=_COLOURS[index])
+        missing = places[table[name].isna()]
+        axes.plot(
+            missing,
+            np.full(len(missing), 0.03),
+            c=_COLOURS[index],
+            transform=axes.get_xaxis_transform(),
+            **_UNSCORED,
+        )
     labels = dict(enumerate(map(str, table.index)))
     axes.xaxis.set_major_locator(MaxNLocator(_MOST_LABELS + 1, integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda place, _: labels.get(place, "")))
@@ -73,7 +105,7 @@ def _draw_bars(axes: Axes, table: pd.DataFrame) -> None:
     margin = max(0.6, 2 - len(table) / 2)
     axes.set(
         xlim=(-margin, len(table) - 1 + margin),
-        ylim=(0, 1.08 * np.nanmax(table.to_numpy()) or 1),
+        ylim=(0, 1.08 * table.fillna(0).to_numpy().max() or 1),
         axisbelow=True,
     )
     axes.grid(axis="y", color=RULE, linewidth=0.6)

@@ -4,12 +4,18 @@ from math import ceil, floor
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_land, map_sheet
 from tcdetect.plots.census import Census, count_unit
+from tcdetect.plots.palette import MISSING_COLOUR
 from tcdetect.plots.sheet import joined, name_panel
+from tcdetect.sphere import wrap_longitude
+
+_UNSCORED = ListedColormap([f"{MISSING_COLOUR}70"])
 
 
 def density_figure(censuses: list[Census], area: Area, cell_degrees: float, genesis: bool) -> Figure:
@@ -17,17 +23,19 @@ def density_figure(censuses: list[Census], area: Area, cell_degrees: float, gene
     sheet = map_sheet(title, joined(*(census.describe() for census in censuses)), area, len(censuses))
     edges = cell_edges(area, cell_degrees)
     grids = [density(census, area, edges, genesis) for census in censuses]
-    highest = max(grid.max() for grid in grids) or 1
+    highest = max(np.nanmax(grid) for grid in grids) or 1
     for axes, census, grid in zip(sheet.panels, censuses, grids, strict=True):
         draw_land(axes, area)
+        axes.pcolormesh(*edges[::-1], np.ma.masked_equal(np.isnan(grid), False), cmap=_UNSCORED)
         cells = axes.pcolormesh(
-            *edges[::-1], np.ma.masked_equal(grid, 0), cmap="YlOrRd", vmin=0, vmax=highest
+            *edges[::-1], np.where(grid > 0, grid, np.nan), cmap="YlOrRd", vmin=0, vmax=highest
         )
         if len(censuses) > 1:
             name_panel(axes, census.name)
     sheet.add_scale(cells, count_unit(censuses))
     what = "that reach cyclone strength in" if genesis else "that pass through"
-    sheet.add_caption(f"Cyclones {what} each {cell_degrees:g}° × {cell_degrees:g}° cell")
+    unscored = ". Brown cells were not scored" * any(np.isnan(grid).any() for grid in grids)
+    sheet.add_caption(f"Cyclones {what} each {cell_degrees:g}° × {cell_degrees:g}° cell{unscored}")
     return sheet.figure
 
 
@@ -41,11 +49,52 @@ def cell_edges(area: Area, degrees: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def density(census: Census, area: Area, edges: tuple[np.ndarray, np.ndarray], genesis: bool) -> np.ndarray:
-    """A cyclone counts once in each cell, so that neither its speed nor the time step matters."""
-    points = census.cyclones.reset_index() if genesis else census.points[census.points["grade"] > 0]
-    rows = np.digitize(points["lat"], edges[0][1:-1])
-    columns = np.digitize(area.unwrap(points["lon"]), edges[1][1:-1])
-    visits = pd.DataFrame({"track": points["track_id"], "row": rows, "column": columns}).drop_duplicates()
-    counts = np.zeros([len(edge) - 1 for edge in edges])
-    np.add.at(counts, (visits["row"], visits["column"]), 1)
-    return counts / census.samples()
+    """A cyclone counts once in each cell that it crosses, whatever its speed or the time step.
+
+    A cell that was never scored is NaN.
+    """
+    points = census.cyclones.reset_index() if genesis else census.seen(_crossings(census.paths, area, edges))
+    rows, columns = _cells(points["lat"], points["lon"], area, edges)
+    visits = points.assign(row=rows, column=columns).drop_duplicates(["track_id", "row", "column"])
+    lat, lon = np.meshgrid(*((edge[1:] + edge[:-1]) / 2 for edge in edges), indexing="ij")
+    scored = census.searched.contains(lat, lon)
+    scored[_cells(*census.searched.places(), area, edges)] = scored[rows, columns] = True
+    counts = np.where(scored, 0.0, np.nan)
+    np.add.at(counts, (visits["row"], visits["column"]), census.weights(visits))
+    return counts
+
+
+def _cells(
+    lat: ArrayLike, lon: ArrayLike, area: Area, edges: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    return np.digitize(np.asarray(lat), edges[0][1:-1]), np.digitize(area.unwrap(lon), edges[1][1:-1])
+
+
+def _crossings(paths: pd.DataFrame, area: Area, edges: tuple[np.ndarray, np.ndarray]) -> pd.DataFrame:
+    """The points of cyclones, and one more in each cell on the straight way from one to the next."""
+    is_cyclone = paths["grade"].to_numpy() > 0
+    start = np.column_stack([paths["lat"], area.unwrap(paths["lon"])])
+    moves = (np.roll(start, -1, axis=0) - start) * (paths["goes_on"].to_numpy() & np.roll(is_cyclone, -1))[
+        :, None
+    ]
+    moves[:, 1] = wrap_longitude(moves[:, 1])
+    paths, start, moves = paths[is_cyclone], start[is_cyclone], moves[is_cyclone]
+
+    # Each leg is cut where it meets an edge, at a share of its length.
+    legs, shares = [np.arange(len(paths))] * 2, [np.zeros(len(paths)), np.ones(len(paths))]
+    for axis, edge in enumerate(edges):
+        edge = np.unique(edge[:, None] + [-360, 0, 360]) if axis else edge
+        low, high = np.sort([start[:, axis], start[:, axis] + moves[:, axis]], axis=0)
+        first = np.asarray(edge.searchsorted(low, "right"))
+        leg = np.repeat(legs[0], (edge.searchsorted(high) - first).clip(min=0))
+        met = edge[first[leg] + np.arange(len(leg)) - leg.searchsorted(leg)]
+        legs.append(leg)
+        shares.append((met - start[leg, axis]) / moves[leg, axis])
+    cuts = pd.DataFrame({"leg": np.concatenate(legs), "share": np.concatenate(shares).round(9)})
+    cuts = cuts.drop_duplicates().sort_values(["leg", "share"])
+    leg, middle = (
+        cuts["leg"].to_numpy(),
+        ((cuts["share"] + cuts["share"].shift()) / 2).where(cuts["share"] > 0, 0),
+    )
+    lat, lon = (start[leg] + middle.to_numpy()[:, None] * moves[leg]).T
+    return paths.iloc[leg].assign(lat=lat, lon=lon)

@@ -1,6 +1,7 @@
 """From a run and a user's choices to a picture on disk."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,58 +12,71 @@ from tcdetect.plots.census import Census, detected_census, observed_census, seas
 from tcdetect.plots.choices import Choices, Kind
 from tcdetect.plots.counts import counts_figure
 from tcdetect.plots.density import density_figure
-from tcdetect.plots.period import Period
+from tcdetect.plots.period import MONTH, YEAR, Period, days_of, months_around
 from tcdetect.plots.runs import Run
 from tcdetect.plots.saving import MOST_FRAMES, save_animation, save_figure
 from tcdetect.plots.scene import scene_figure
 from tcdetect.plots.searched import Searched
 from tcdetect.plots.tracks import tracks_figure
+from tcdetect.skill.truth import BestTracks
 from tcdetect.storms import find_detections
 from tcdetect.tables import read_best_tracks
 
-# Enough to find what a run covers without reading decades of maps.
-_SAMPLED_STEPS = 8
 
-
-def draw(run: Run, choices: Choices, progress: Callable[[str, int, int], None]) -> None:
+def draw(
+    run: Run, choices: Choices, progress: Callable[[str, int, int], None], note: Callable[[str], None]
+) -> None:
+    """`note` is told how any best tracks were read."""
     if choices.kind == Kind.animation:
         save_animation(_frames(run, choices, progress), choices.out, choices.fps)
     elif choices.kind == Kind.map:
         save_figure(_map(run, choices), choices.out)
     else:
-        save_figure(_climatology(run, choices), choices.out)
+        save_figure(_climatology(*take_censuses(run, choices, note), choices), choices.out)
 
 
-def take_censuses(run: Run, choices: Choices) -> tuple[list[Census], Area]:
+def take_censuses(
+    run: Run, choices: Choices, note: Callable[[str], None] = lambda _: None
+) -> tuple[list[Census], Area]:
     """The detected cyclones, then any observed ones, and the area that they share."""
     all_times, member, chosen_area = _times(run), _member(run, choices), _area(choices)
-    scored = run.members_scored()
-    members_at = (scored if choices.member is None else scored[:, [member]]).sum(axis=1)
-    times = all_times[members_at > 0]
-    times = times[Period.parse(choices.start, choices.end).pick(times)]
-    best = read_best_tracks(choices.best_tracks) if choices.best_tracks else None
-    if best is not None and not choices.best_years:
+    times = all_times[Period.parse(choices.start, choices.end).pick(all_times)]
+    best = _best_tracks(choices.best_tracks, choices.best_years, times, note) if choices.best_tracks else None
+    if best and not choices.best_years:
         times = shared_times(times, best)
-    observed_times = (
-        seasons_in(choices.best_years, times, best) if best is not None and choices.best_years else times
-    )
 
-    sampled = np.unique(np.linspace(0, run.step_count - 1, _SAMPLED_STEPS, dtype=int))
-    maps = run.maps()["probability"].isel(time=sampled)
-    searched = Searched(maps.notnull().any(set(maps.dims) - {"lat", "lon"}))
-    area = chosen_area or searched.area
-    area.require_overlap(searched.area)
+    maps = run.maps()[["probability", "scored_fraction"]].isel(time=np.isin(all_times, times))
+    maps = (maps if run.members else maps.expand_dims("member")).transpose("time", "member", ...)
     tracks = run.tracks()
     if choices.member is not None:
+        maps = maps.isel(member=[member])
         tracks = tracks[tracks["member"].astype(str) == str(run.members[member])]
-    censuses = [detected_census(tracks, times, area, members_at[np.isin(all_times, times)])]
-    if best is not None:
-        censuses.append(observed_census(best, observed_times, area, searched, choices.wind_minutes))
+    fraction = maps["scored_fraction"].to_numpy()
+    searched = Searched.of(maps["probability"], fraction, times)
+    area = chosen_area or searched.area
+    area.require_overlap(searched.area)
+    searched = searched.inside(area)
+    times = times[fraction.any(axis=1) & np.isin(days_of(times), searched.days)]
+
+    censuses = [detected_census(tracks, times, area, searched)]
+    if best and choices.best_years:
+        times = seasons_in(choices.best_years, times, best)
+        searched = searched.observed_on(np.unique(days_of(times)))
+    if best:
+        censuses.append(observed_census(best, times, area, searched.observed(), choices.wind_minutes))
     return censuses, area
 
 
-def _climatology(run: Run, choices: Choices) -> Figure:
-    censuses, area = take_censuses(run, choices)
+def _best_tracks(
+    path: Path, years: tuple[int, int] | None, times: np.ndarray, note: Callable[[str], None]
+) -> BestTracks:
+    ends = np.clip(years, 1, 9999) * YEAR + np.array([1, 12]) * MONTH if years else times
+    table = read_best_tracks(path, months_around(ends))
+    note(table.attrs["reading"])
+    return BestTracks(table)
+
+
+def _climatology(censuses: list[Census], area: Area, choices: Choices) -> Figure:
     if choices.kind == Kind.tracks:
         return tracks_figure(censuses, area)
     if choices.kind == Kind.counts:

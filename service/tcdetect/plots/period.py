@@ -9,6 +9,8 @@ import pandas as pd
 from tcdetect.errors import InputError
 
 YEAR, MONTH, DAY = 10**8, 10**6, 10**4
+# Of a day as YYYYMMDD, the remainder by this is its day of the year.
+YEAR_IN_DAYS = YEAR // DAY
 
 _DATE = r"\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01])([T ]([01]\d|2[0-3])(:[0-5]\d(:00)?)?)?)?)?"
 _DIGITS = 12
@@ -18,6 +20,18 @@ def stamps(times: Any) -> np.ndarray:
     codes, distinct = pd.factorize(pd.Series(times))
     numbers = [t.year * YEAR + t.month * MONTH + t.day * DAY + t.hour * 100 + t.minute for t in distinct]
     return np.array(numbers, dtype=np.int64)[codes]
+
+
+def days_of(times: np.ndarray) -> np.ndarray:
+    """Stamps as YYYYMMDD. A day that some calendar lacks counts as the day before it."""
+    month_start = times // MONTH * 100
+    return month_start + np.minimum(times // DAY % 100, np.where(times // MONTH % 100 == 2, 28, 30))
+
+
+def months_around(times: np.ndarray) -> tuple[np.datetime64, np.datetime64]:
+    """The start of the first month among some stamps, and the end of the last."""
+    months = (times // YEAR - 1970) * 12 + times // MONTH % 100
+    return np.datetime64(int(months.min()) - 1, "M"), np.datetime64(int(months.max()), "M")
 
 
 def stamp_text(stamp: int) -> str:

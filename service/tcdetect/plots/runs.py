@@ -31,10 +31,6 @@ class Run(ABC):
         self.times = stamps(data["time"].to_numpy()) if "time" in data.coords else None
         self.members: list[Any] = data["member"].to_numpy().tolist() if "member" in data.dims else []
 
-    def members_scored(self) -> np.ndarray:
-        """(time, member). In a folder, members may cover different times."""
-        return np.ones((self.step_count, len(self.members) or 1), dtype=bool)
-
     @abstractmethod
     def steps(self, indices: np.ndarray, member: int) -> Iterator[Step]: ...
 
@@ -86,9 +82,6 @@ class FolderRun(Run):
                     self._warn(f"Drawing without OLR. {error}")
                     pixels = None
                 yield block.isel(time=place), pixels
-
-    def members_scored(self) -> np.ndarray:
-        return self._folder.members_scored(self.members) if self.members else super().members_scored()
 
     def maps(self) -> xr.Dataset:
         return self._maps

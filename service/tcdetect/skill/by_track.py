@@ -8,11 +8,12 @@ import xarray as xr
 
 from tcdetect.link_rules import LinkRules
 from tcdetect.skill.intervals import interval, mean_or_none, median_or_none
-from tcdetect.skill.matching import HIT_KM, pair_up, systems_in
+from tcdetect.skill.matching import HIT_KM, detections_in, known_maps, pair_up, scored_shares, systems_in
 from tcdetect.skill.truth import BestTracks
 from tcdetect.storms.tracks import link
 
 _HOUR = np.timedelta64(3600, "s")
+_FORMING = np.timedelta64(12, "h")
 _MOST_SHUFFLES, _FEWEST_SHUFFLES = 99, 3
 # Each shuffle links all detections again, so long runs, which need few, get few.
 _DETECTIONS_TO_SHUFFLE = 1_000_000
@@ -22,12 +23,18 @@ def track_skill(
     maps: xr.Dataset, detections: pd.DataFrame, truth: BestTracks, rules: LinkRules
 ) -> dict[str, Any]:
     """Empty if the frames span too short a time for any track to be kept."""
-    times = maps["time"].to_numpy()
-    if np.ptp(times) / _HOUR < rules.min_life_hours:
+    maps = known_maps(maps, truth)
+    detections, shares = detections_in(maps, detections), scored_shares(maps)
+    times = maps["time"].to_numpy()[(shares > 0).any(set(shares.dims) - {"time"})]
+    if not len(times) or np.ptp(times) / _HOUR < rules.min_life_hours:
         return {}
     systems = systems_in(maps, truth)
     systems["storm"] = systems.groupby([key for key in ("track_id", "member") if key in systems]).ngroup()
     genesis = truth.genesis[truth.genesis.between(times.min(), times.max(), inclusive="right")]
+    # A storm that formed unseen says nothing of how early it could have been found.
+    forming = abs(systems["time"].to_numpy() - genesis.reindex(systems["track_id"]).to_numpy()) <= _FORMING
+    watched = systems["track_id"][forming & ~systems["unscored"] & systems["time"].isin(times)]
+    genesis = genesis[genesis.index.isin(watched)]
 
     def matched(detections: pd.DataFrame) -> _Matched:
         return _Matched(link(detections, rules).tracks, systems, genesis)
@@ -88,14 +95,14 @@ class _Matched:
             track=points["track_id"].to_numpy(),
             as_cyclone=points["stage"].to_numpy() == "cyclone",
             storm=fixes["storm"].to_numpy(),
-            counts=(fixes["is_cyclone"] & fixes["inside"]).to_numpy(),
+            counts=(fixes["is_cyclone"] & fixes["in_view"]).to_numpy(),
             lead=(genesis.reindex(fixes["track_id"]).to_numpy() - starts[points["track_id"]].to_numpy())
             / _HOUR,
         )
         self._following = self._pairs[self._pairs["as_cyclone"] & (self._pairs["km"] <= HIT_KM)]
 
     def storms_hit(self) -> np.ndarray:
-        storms = self._systems["storm"][self._systems["is_cyclone"] & self._systems["inside"]].unique()
+        storms = self._systems["storm"][self._systems["is_cyclone"] & self._systems["in_view"]].unique()
         return np.isin(storms, self._following["storm"][self._following["counts"]])
 
     def false_tracks(self) -> np.ndarray:

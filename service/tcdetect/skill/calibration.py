@@ -37,10 +37,14 @@ def calibrated(bundle: Bundle, rankings: dict[str, Ranking], recall: float, name
             )
     old = bundle.manifest
     record = {key: {"recall": recall, "targets": len(targets)} for key, targets in usable.items()}
+    # One recall stands for both thresholds, and is not known of one that stays.
+    is_shared = len(thresholds) == 2 or recall == old.thresholds.recall
     manifest = old.model_copy(
         update={
             "name": name,
-            "thresholds": old.thresholds.model_copy(update={"recall": recall, **thresholds}),
+            "thresholds": old.thresholds.model_copy(
+                update={"recall": recall if is_shared else None, **thresholds}
+            ),
             # The old scores hold for the old thresholds.
             "validation": {
                 "calibration": record,

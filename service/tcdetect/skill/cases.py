@@ -4,18 +4,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from tcdetect.errors import InputError
 from tcdetect.fields.patches import Patches
 from tcdetect.link_rules import LinkRules
+from tcdetect.notices import warn
 from tcdetect.skill.by_track import track_skill
 from tcdetect.skill.curves import Ranking, rank_fields, rank_patches
 from tcdetect.skill.frames import match_frames
 from tcdetect.skill.patches import patch_skill
 from tcdetect.skill.truth import BestTracks
+from tcdetect.storms.basins import basin_of
 from tcdetect.tables import read_labels
+from tcdetect.wording import counted
 
 
 @dataclass(frozen=True)
@@ -24,14 +28,35 @@ class FieldCase:
     detections: pd.DataFrame
     truth: BestTracks
     rules: LinkRules
+    frames_without_truth: int = 0
 
     def figures(self) -> dict[str, Any]:
         frames = match_frames(self.maps, self.detections, self.truth)
         by_track = track_skill(self.maps, self.detections, self.truth, self.rules)
-        return frames.summary() | frames.intervals() | by_track
+        if frames.storms_not_scored:
+            warn(
+                f"Left out {counted(frames.storms_not_scored, 'storm position')} whose own place was not "
+                "scored in that frame."
+            )
+        self._warn_of_basins_without_tracks(frames.detections)
+        counts = {"frames": frames.frames, "frames_without_truth": self.frames_without_truth}
+        return counts | frames.summary() | frames.intervals() | by_track
 
     def rankings(self) -> dict[str, Ranking]:
         return rank_fields(self.maps, self.truth)
+
+    def _warn_of_basins_without_tracks(self, detections: pd.DataFrame) -> None:
+        false, fixes = (
+            detections[detections["is_false"] & (detections["stage"] == "cyclone")],
+            self.truth.fixes(),
+        )
+        basins = basin_of(false["lat"], false["lon"])
+        if len(lacking := basins[~np.isin(basins, basin_of(fixes["lat"], fixes["lon"]))]):
+            warn(
+                f"The best tracks have no row in {', '.join(np.unique(lacking))}, where "
+                f"{counted(len(lacking), 'detection')} counted as false. If they leave such a basin out, FAR "
+                "is too high: give tracks for every basin in view."
+            )
 
 
 @dataclass(frozen=True)

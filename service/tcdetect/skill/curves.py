@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.grades import is_cyclone
-from tcdetect.skill.matching import HIT_KM, pair_up, systems_in
+from tcdetect.skill.matching import HIT_KM, known_maps, pair_up, systems_in
 from tcdetect.skill.patches import NEGATIVES_PER_POSITIVE
 from tcdetect.skill.truth import BestTracks
 from tcdetect.storms import find_detections
@@ -42,6 +42,7 @@ def rank_patches(classified: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Ran
 
 def rank_fields(maps: xr.Dataset, tracks: BestTracks) -> dict[str, Ranking]:
     """The targets are cyclones for `cyclone_probability`, and their earlier positions for `probability`."""
+    maps = known_maps(maps, tracks)
     systems = systems_in(maps, tracks)
     before_genesis = systems["time"].to_numpy() < tracks.genesis.reindex(systems["track_id"]).to_numpy()
     rankings = {}
@@ -55,7 +56,7 @@ def rank_fields(maps: xr.Dataset, tracks: BestTracks) -> dict[str, Ranking]:
         best = np.zeros(len(systems))
         np.maximum.at(best, hits["system"].to_numpy(), scores[hits["detection"]])
         is_true = np.isin(np.arange(len(peaks)), pairs["detection"])
-        rankings[name] = Ranking(best[wanted & systems["inside"]], scores, is_true, np.ones(len(peaks)))
+        rankings[name] = Ranking(best[wanted & systems["in_view"]], scores, is_true, np.ones(len(peaks)))
     return rankings
 
 

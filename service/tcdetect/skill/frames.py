@@ -8,13 +8,16 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.skill.intervals import interval, mean_or_none, median_or_none, share_interval
-from tcdetect.skill.matching import HIT_KM, pair_up, scored_frames, systems_in
+from tcdetect.skill.matching import HIT_KM, detections_in, known_maps, pair_up, scored_shares, systems_in
 from tcdetect.skill.truth import BestTracks
 
 
 @dataclass(frozen=True)
 class FrameMatches:
-    frames: int
+    frames: int  # with any window scored
+    whole_frames: float  # each counted by the share of it that was scored
+    frames_not_scored: int
+    storms_not_scored: int
     storms: pd.DataFrame  # a row for each storm that counts in each frame; `error_km` is NaN for a miss
     detections: pd.DataFrame  # with `is_false`
 
@@ -23,6 +26,8 @@ class FrameMatches:
         cyclones, errors = self._cyclones, self.storms["error_km"].dropna().to_numpy()
         return {
             "frames": self.frames,
+            "frames_not_scored": self.frames_not_scored,
+            "storms_not_scored": self.storms_not_scored,
             "storms": len(self.storms),
             "hits": len(errors),
             "pod": mean_or_none(self.storms["error_km"].notna().to_numpy()),
@@ -30,7 +35,7 @@ class FrameMatches:
             "false_detections": int(cyclones["is_false"].sum()),
             "far": mean_or_none(cyclones["is_false"].to_numpy()),
             "median_position_error_km": median_or_none(errors),
-            "precursors_per_frame": (len(self.detections) - len(cyclones)) / self.frames
+            "precursors_per_frame": (len(self.detections) - len(cyclones)) / self.whole_frames
             if self.frames
             else None,
         }
@@ -55,19 +60,30 @@ class FrameMatches:
     def join(cls, parts: list["FrameMatches"]) -> "FrameMatches":
         return cls(
             sum(part.frames for part in parts),
+            sum(part.whole_frames for part in parts),
+            sum(part.frames_not_scored for part in parts),
+            sum(part.storms_not_scored for part in parts),
             pd.concat([part.storms for part in parts], ignore_index=True),
             pd.concat([part.detections for part in parts], ignore_index=True),
         )
 
 
 def match_frames(maps: xr.Dataset, detections: pd.DataFrame, tracks: BestTracks) -> FrameMatches:
-    systems = systems_in(maps, tracks)
+    maps = known_maps(maps, tracks)
+    detections, systems, shares = (
+        detections_in(maps, detections),
+        systems_in(maps, tracks),
+        scored_shares(maps),
+    )
     pairs = pair_up(detections, systems)
     at_cyclone_stage = detections["stage"].to_numpy()[pairs["detection"]] == "cyclone"
     hits = pairs[at_cyclone_stage & (pairs["km"] <= HIT_KM)]
     systems["error_km"] = hits.groupby("system")["km"].min()
     return FrameMatches(
-        len(scored_frames(maps)),
-        systems[systems["is_cyclone"] & systems["inside"]],
+        int((shares > 0).sum()),
+        float(shares.sum()),
+        int((shares == 0).sum()),
+        int((systems["is_cyclone"] & systems["unscored"]).sum()),
+        systems[systems["is_cyclone"] & systems["in_view"]],
         detections.assign(is_false=~np.isin(np.arange(len(detections)), pairs["detection"])),
     )

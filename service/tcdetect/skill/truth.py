@@ -1,14 +1,16 @@
 """Where best tracks put each system at a frame's time."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from tcdetect.grades import is_cyclone
+from tcdetect.skill.known_spans import known_spans, within
 from tcdetect.sphere import wrap_longitude
 
-# A quiet season has no rows, but is known.
-_LONGEST_QUIET = np.timedelta64(366, "D")
+_SPANS_NAMED = 4
 
 
 def _is_cyclone(table: pd.DataFrame) -> np.ndarray:
@@ -43,14 +45,25 @@ class BestTracks:
         )
         return systems.assign(is_cyclone=_is_cyclone(systems))
 
-    def unreached(self, times: np.ndarray) -> np.ndarray:
-        """The times of which the table cannot tell: all if it is of other years, else those far beyond it."""
-        first, last = self._fixes["time"].agg(["min", "max"]).to_numpy("M8[s]")
-        times = times.astype("M8[s]")
-        years = times.astype("M8[Y]")
-        if years.max() < first.astype("M8[Y]") or years.min() > last.astype("M8[Y]"):
-            return times
-        return times[(times < first - _LONGEST_QUIET) | (times > last + _LONGEST_QUIET)]
+    def fixes(self) -> pd.DataFrame:
+        """The recorded positions, with `is_cyclone`."""
+        return self._fixes.assign(is_cyclone=_is_cyclone(self._fixes))
+
+    @cached_property
+    def spans(self) -> np.ndarray:
+        """The first and last time of each stretch of which the table can tell."""
+        return known_spans(self._fixes)
+
+    def knows(self, times: np.ndarray) -> np.ndarray:
+        return within(self.spans, times.astype("M8[s]"))
+
+    def describe_near(self, times: np.ndarray | None = None) -> str:
+        """Its spans in words: a few around the first of these times that it lacks, or else its first few."""
+        lacking = np.empty(0) if times is None else np.sort(times[~self.knows(times)].astype("M8[s]"))
+        after = self.spans[:, 0].searchsorted(lacking[0]) if len(lacking) else 0
+        named = self.spans[max(after - _SPANS_NAMED // 2, 0) :][:_SPANS_NAMED].astype("M8[D]")
+        others = f" and {len(self.spans) - len(named)} more" * (len(named) < len(self.spans))
+        return ", ".join(f"{first} to {last}" for first, last in named) + others
 
     def near(self, time: np.datetime64, slack: np.timedelta64) -> pd.DataFrame:
         """Every recorded position within `slack` of this time."""

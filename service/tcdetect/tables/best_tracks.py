@@ -45,6 +45,7 @@ def read_best_tracks(path: str | Path, period: Period | None = None) -> pd.DataF
     sheet.cells = sheet.cells[
         ~each(sheet.text("track_type"), lambda cell: "spur" in cell.lower()).astype(bool)
     ]
+    _drop_remarks(sheet)
     if sheet.cells.empty:
         raise InputError(f"{sheet.name} has a header and no rows; expected one row for each track and time.")
     tracks = _without_faults(sheet, _read_columns(sheet), period)
@@ -69,6 +70,14 @@ def _open(path: Path) -> Sheet:
         "StitchNodes' output, track NetCDF, or a table of track_id, time, lat, lon, wind and status. From a "
         "spreadsheet, save it as CSV UTF-8."
     )
+
+
+def _drop_remarks(sheet: Sheet) -> None:
+    """Such as a source under the table: one cell of words, and no position."""
+    unplaced = sheet.cells[(sheet.text("lat") == "") & (sheet.text("lon") == "")]
+    dated = unplaced.apply(lambda cells: cells.str.match(r"\d")).any(axis=1)
+    remarks = unplaced.index[((unplaced != "").sum(axis=1) <= 1) & ~dated]
+    sheet.cells = sheet.cells.drop(remarks[remarks > sheet.cells.index.difference(unplaced.index).max()])
 
 
 def _read_columns(sheet: Sheet) -> pd.DataFrame:
@@ -109,7 +118,8 @@ def _without_faults(sheet: Sheet, tracks: pd.DataFrame, period: Period | None) -
     if period is None or is_faulty.all():
         raise sheet.error(faults)
     first, last = (times[is_faulty] for times in _possible_times(sheet, tracks))
-    is_far = (last < period[0] - _LONGEST_GAP) | (first > period[1] + _LONGEST_GAP)
+    start, end = np.array(period, "M8[s]") + np.array([-1, 1]) * _LONGEST_GAP.to_numpy().astype("m8[s]")
+    is_far = (last < start) | (first > end)
     if not is_far.all():
         raise sheet.error({line: faults[line] for line in is_far.index[~is_far]})
     for line in list(faults)[:_MOST_FAULTS_NAMED]:

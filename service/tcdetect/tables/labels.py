@@ -7,17 +7,18 @@ import pandas as pd
 from tcdetect.errors import InputError
 from tcdetect.grades import ten_minute_wind
 from tcdetect.tables import winds
-from tcdetect.tables.rows import read_rows
-from tcdetect.tables.sheet import Sheet, open_text, read_sheet
+from tcdetect.tables.rows import plain, read_rows, split_cells
+from tcdetect.tables.sheet import Sheet, each, number_in, open_text, read_sheet
 
 _HEADINGS = {
     "patch": ("patch", "file", "filename", "file_name", "image", "scene", "name", "id"),
     "label": ("label", "class", "target"),
     **winds.HEADINGS,
 }
+_MOST_TITLE_LINES = 20
 _LABELS = {
-    **dict.fromkeys(("1", "true", "yes", "tc"), 1),
-    **dict.fromkeys(("0", "false", "no", "nontc"), 0),
+    **dict.fromkeys(("true", "yes", "tc"), 1),
+    **dict.fromkeys(("false", "no", "nontc"), 0),
 }
 
 
@@ -36,8 +37,8 @@ def read_labels(path: str | Path) -> pd.DataFrame:
         sheet.refuse((names == "") | names.duplicated(), names, "a different name in every row")
     if sheet.present("label"):
         text = sheet.text("label")
-        labels = text.str.lower().str.replace(r"^([01])[.,]0*$", r"\1", regex=True).map(_LABELS)
-        sheet.refuse(labels.isna(), text, "0 or 1")
+        labels = each(text, _label)
+        sheet.refuse(~labels.isin([0, 1]), text, "0 or 1")
         table["label"] = labels.astype(int)
     if sheet.present("wind"):
         table["wind"] = ten_minute_wind(winds.read_winds(sheet), winds.averaging_minutes(sheet) or 10)
@@ -46,14 +47,30 @@ def read_labels(path: str | Path) -> pd.DataFrame:
     return rows
 
 
+def _label(cell: str) -> float:
+    return _LABELS.get(cell.lower(), number_in(cell))
+
+
 def _headerless(path: Path) -> Sheet:
     with open_text(path) as file:
         lines = file.readlines()
-    first = next((line for line in lines if line.strip()), "")
-    if first.partition("\t")[2].strip() not in ("0", "1"):
+    starts = (
+        (place, delimiter)
+        for place, line in enumerate(lines[:_MOST_TITLE_LINES])
+        for delimiter in "\t;,"
+        if len(row := split_cells(line.rstrip(f"{delimiter}\n"), delimiter)) == 2
+        and _label(plain(row[1])) in (0, 1)
+    )
+    above, delimiter = next(starts, (0, ""))
+    # Under a header that is not understood, the 0 or 1 could be anything.
+    if not delimiter or (
+        above and len(split_cells(lines[above - 1].rstrip(f"{delimiter}\n"), delimiter)) > 1
+    ):
         raise InputError(
             f"{path.name} has no header with a label or wind column; expected one, or the competition's "
             "lines of a file name, a tab and 0 or 1. From a spreadsheet, save it as CSV UTF-8."
         )
-    cells, faults = read_rows(lines, "\t", {"patch": 0, "label": 1}, 2, names=["patch"])
+    cells, faults = read_rows(
+        lines[above:], delimiter, {"patch": 0, "label": 1}, 2, first_line=above + 1, names=["patch"]
+    )
     return Sheet(path.name, cells, _HEADINGS, faults=faults)

@@ -19,6 +19,7 @@ Headings = Mapping[str, tuple[str, ...]]
 
 _DELIMITERS = ",;\t| "
 _LINES_BEFORE_HEADER = 100
+_MOST_UNITS_ROWS = 2
 _LONGEST_HEADING = 80
 _BLANKS = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "--", "–", "—", ".", "?")
 _NUMBER_SIGNS = str.maketrans({"−": "-", "–": "-", ",": ".", "°": None, "'": None})
@@ -134,6 +135,7 @@ def read_sheet(path: Path, headings: Headings, keys: tuple[str, ...], patient: b
     """The table under its header: the line with the most headings, one of them of `keys`. Else None."""
     wanted = set(chain(*headings.values()))
     marks = {heading for key in keys for heading in headings[key]}
+    names = [heading for column in _NAME_COLUMNS for heading in headings.get(column, ())]
     with open_text(path) as file:
         head = list(islice(file, _LINES_BEFORE_HEADER))
         if not (found := _find_header(head, wanted, marks)):
@@ -146,7 +148,7 @@ def read_sheet(path: Path, headings: Headings, keys: tuple[str, ...], patient: b
             places,
             len(header),
             first_line=above + 2,
-            names=[heading for column in _NAME_COLUMNS for heading in headings.get(column, ())],
+            names=names,
         )
     for name, place in places.items():
         if header.count(header[place]) > 1:
@@ -155,7 +157,12 @@ def read_sheet(path: Path, headings: Headings, keys: tuple[str, ...], patient: b
     key = next(name for name in places if name in marks)
     is_header = each(cells[key], lambda cell: cell[:1].isalpha() and split_heading(cell, wanted)[0] == key)
     cells = cells[~is_header.astype(bool)]
-    if len(cells) and _is_units_row(cells.iloc[0]):
+    has_names = any(name in places for name in names)
+    for _ in range(_MOST_UNITS_ROWS):
+        if cells.empty or not _is_units_row(
+            cells.iloc[0], has_names and not any(cells.iloc[0].get(n) for n in names)
+        ):
+            break
         for name, cell in cells.iloc[0].items():
             unit = re.sub(r"[()\[\]]", " ", cell.lower()).strip()
             if unit not in (*_BLANKS, units[name]):
@@ -187,9 +194,11 @@ def _find_header(
     return found
 
 
-def _is_units_row(row: pd.Series) -> bool:
-    """It has no value. Labels can be words, so in their narrow tables it must also name a unit."""
+def _is_units_row(row: pd.Series, lacks_name: bool) -> bool:
+    """It has no value. Labels can be words, so in their narrow tables it must lack a name or give a unit."""
     cells = [cell.lower() for cell in row if cell != "1"]
-    if any(re.fullmatch(_VALUE, cell) and not is_unit(cell) and cell != "0/1" for cell in cells):
+    if any(re.fullmatch(_VALUE, cell) and not is_unit(cell) and cell not in ("0/1", ".") for cell in cells):
         return False
-    return len(row) > 4 or any(is_unit(cell) or re.fullmatch(_DESCRIPTION, cell) for cell in cells)
+    return (
+        len(row) > 4 or lacks_name or any(is_unit(cell) or re.fullmatch(_DESCRIPTION, cell) for cell in cells)
+    )

@@ -64,7 +64,7 @@ def with_statuses_supplied(sheet: Sheet, tracks: pd.DataFrame) -> pd.DataFrame:
 
 
 def _code(cell: str) -> str:
-    words = re.sub(r"[\s_-]+", " ", cell.upper())
+    words = re.sub(r"[\s_.-]+", " ", cell.upper()).strip()
     if words in _CODES:
         return words
     if re.fullmatch(_UNSTATED, words):

@@ -50,7 +50,7 @@ def read_netcdf(path: Path, headings: Headings) -> Sheet:
         stated = {key.lower(): str(value) for key, value in file.attrs.items()}
         for column in ("track_id", "wind_unit"):
             if not columns.keys() & set(headings[column]):
-                columns |= {key: [stated[key]] * len(kept) for key in headings[column] if key in stated}
+                columns |= {key: np.full(len(kept), stated[key]) for key in headings[column] if key in stated}
         if not columns.keys() & set(headings["track_id"]) and lat.ndim == 2:
             storms = next(iter(variables.get("time", lat).dims[:-1] or set(lat.dims) - {"time"}))
             columns["track_id"] = _as_text(places[storms])

@@ -54,6 +54,7 @@ def _atcf(name: str, lines: Iterable[str]) -> _Table:
         raise InputError(
             f"{name} is an ATCF deck of {techniques.iloc[0]} lines; expected BEST ones. Give the b-deck."
         )
+    # A line that is cut short or out of step stays, so that it is named.
     cells = cells[(techniques == "BEST") | ~cells["time"].str.fullmatch(r"\d{10}") | (techniques == "")]
     storm, year = cells["basin"].str.upper() + cells["number"].str.zfill(2), cells["time"].str[:4]
     # A storm that lives through New Year keeps its first year.
