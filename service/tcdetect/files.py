@@ -35,6 +35,8 @@ def atomic_path(target: Path, durable: bool = True) -> Iterator[Path]:
         try:
             try:
                 yield scratch
+            except NoRoomError:
+                raise
             except (RuntimeError, OSError):
                 # netCDF and torch hide the system's reason for a failed write, so ask the system again.
                 with scratch.open("ab") as file:

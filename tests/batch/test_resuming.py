@@ -5,6 +5,8 @@ import resource
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
+from itertools import count
 
 import pytest
 from typer.testing import CliRunner
@@ -13,6 +15,7 @@ from tcdetect import InputError
 from tcdetect.batch import OutputFolder, tasks, workspace
 from tcdetect.batch.tables import sole_writer
 from tcdetect.cli import app
+from tcdetect.errors import InputWarning
 from tcdetect.files import NoRoomError
 from tiny_bundle import save_tiny_bundle
 
@@ -281,12 +284,47 @@ def test_results_of_a_broken_input_give_way_to_a_copy_of_it(files, score, out):
     assert sorted(path.stem for path in out.glob("maps/*")) == ["a", "again", "c"]
 
 
-def test_appending_does_not_trade_a_scored_field_for_a_missing_one(files, field, score, out):
+@pytest.mark.parametrize("append", [False, True])
+def test_a_scored_field_is_not_traded_for_a_missing_one(files, field, score, out, append):
     score(files)
     before = contents(out)
     field.where(field["time"] != field["time"][5])[4:8].to_netcdf(files / "b.nc")
-    assert "1 field that had results" in score(files, append=True).failures[files / "b.nc"]
+    assert "1 field that had results" in score(files, append=append).failures[files / "b.nc"]
     assert contents(out) == before
+    with pytest.warns(InputWarning):
+        assert score(files, append=append, overwrite=True).cyclone_detections == 11
+
+
+def test_a_refusal_also_names_the_inputs_that_failed(files, score):
+    shutil.copy(files / "a.nc", files / "again.nc")
+    (files / "empty.nc").touch()
+    with pytest.raises(InputError, match=r"(?s)both hold.*empty\.nc is empty"):
+        score(files)
+
+
+def test_a_run_stopped_at_any_rename_loses_nothing(files, field, score, out, tmp_path, monkeypatch):
+    """It replaces one input, while another is gone and cannot be scored again."""
+    field[4:6].to_netcdf(files / "b.nc")
+    score([files / "c.nc", files / "b.nc"])
+    (files / "c.nc").unlink()
+    field[4:8].to_netcdf(files / "b.nc")
+    start = shutil.copytree(out, tmp_path / "start")
+    score(files / "b.nc", append=True)
+    for allowed in count():
+        calls, folder = count(), shutil.copytree(start, tmp_path / str(allowed))
+
+        def replace(source, target, replace=os.replace, calls=calls, allowed=allowed):
+            if next(calls) == allowed:
+                raise KeyboardInterrupt
+            replace(source, target)
+
+        with monkeypatch.context() as stopping, suppress(KeyboardInterrupt):
+            stopping.setattr(os, "replace", replace)
+            score(files / "b.nc", out=folder, append=True)
+            break
+        score(files / "b.nc", out=folder, append=True)
+        assert contents(folder) == contents(out)
+    assert allowed > 8
 
 
 @pytest.mark.parametrize("trouble", ["stopped", "one input fails", "the only input fails", "no room"])

@@ -1,13 +1,12 @@
 """Which results of earlier runs stay. Their inputs may be gone, so only --overwrite lets any be lost."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 from tcdetect.batch.record import WORK, Entry, Label
-from tcdetect.batch.summary import describe_failures
 from tcdetect.batch.timeline import name_some
 from tcdetect.batch.workspace import Workspace
 from tcdetect.errors import InputError
@@ -51,29 +50,31 @@ class Keeper:
             )
         return self._with_detections([earlier[path] for path in absent])
 
-    def of_failed(self, failed: Mapping[Path, InputError], scored: Sequence[Entry]) -> list[Entry]:
+    def of_failed(self, failed: Collection[Path], scored: Sequence[Entry]) -> list[Entry]:
         """The earlier results of inputs that now fail, unless all their fields are among those `scored`."""
         held = self.workspace.earlier | self.workspace.outdated
         stale = [entry for path, entry in held.items() if _has_failed(path, failed)]
         fresh = {field for entry in scored for field in _fields(entry)} if stale else set()
         stale = [entry for entry in stale if not (entry.seconds and fresh.issuperset(_fields(entry)))]
         if self.workspace.outdated and (results := [entry.path for entry in stale if entry.map_bytes]):
-            refusal = (
+            raise InputError(
                 f"{self.workspace.folder} keeps all its earlier results, since {name_some(results)} cannot "
                 "be scored again. Mend that, give another --out, or leave it out to delete its results."
             )
-            raise InputError("\n  ".join([refusal, *describe_failures(failed)]))
         return [] if self.workspace.outdated else self._with_detections(stale)
 
     def check_replacement(self, entry: Entry) -> None:
-        """With --append, raise InputError if a changed input has lost fields that were scored."""
+        """Raise InputError if a changed input has lost fields that were scored, unless it is only shorter."""
         before = self.workspace.earlier.get(entry.path)
-        if not self.append or self.overwrite or before is None or before.signature == entry.signature:
+        is_sound = not entry.warnings and all(entry.scored_fraction or ())
+        if self.overwrite or is_sound or before is None or before.signature == entry.signature:
             return
         self.workspace.sum_up(before)
         now = _scored_fields(entry)
         # Format 1 left a lone member unnamed.
-        if lost := _scored_fields(before) - now - {(second, "") for second, _ in now}:
+        lost = _scored_fields(before) - now - {(second, "") for second, _ in now}
+        # A file that now holds other times altogether was replaced, not damaged.
+        if lost and not set(before.seconds or ()).isdisjoint(entry.seconds or ()):
             raise InputError(
                 f"It has changed, and {counted(len(lost), 'field')} that had results can no longer be "
                 "scored. Restore it, or add --overwrite to replace them."

@@ -98,13 +98,18 @@ class Run:
         self._workspace.give_up(failed, [entry for entry in failed if self.failures[entry.path].__cause__])
         if len(failed) == len(opened):
             raise self._nothing_scored()
+        self.fields_scored = sum(
+            n for n, entry in zip(fields, opened, strict=True) if entry.path not in self.failures
+        )
         return [entry for entry in opened if entry.path not in self.failures]
 
     def _score_parts(self, workers: Workers, entries: dict[Path, Entry], total: int) -> None:
         def advance(fields: int) -> None:
-            self.fields_scored += fields
-            self._progress("Scoring", self.fields_scored, total)
+            nonlocal done
+            done += fields
+            self._progress("Scoring", done, total)
 
+        done = 0
         advance(0)
         parts = (
             self._workspace.part(entry, index)

@@ -1,8 +1,8 @@
 """What `tcdetect score` does."""
 
 import os
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from tcdetect.inference.devices import parse_device
 from tcdetect.notices import warn
 from tcdetect.storms import LinkRules
 from tcdetect.storms.tracks import link
+from tcdetect.wording import counted
 
 
 def score(
@@ -68,8 +69,7 @@ def score(
         keeper = Keeper(workspace, append, overwrite)
         with closing(Run(keeper, Pool(bundle, device, scheduler, workers), progress)) as run:
             run.failures |= listing.refused
-            entries = _score(run, keeper, listing.inputs)
-        calendar = joint_calendar(entries)
+            entries, calendar = _score(run, keeper, listing.inputs)
         progress("Linking", 0, 0)
         detections = workspace.detections(entries, calendar)
         rules = (continued and continued.link_rules) or LinkRules()
@@ -106,21 +106,39 @@ def score(
     )
 
 
-def _score(run: Run, keeper: Keeper, paths: list[Path]) -> list[Entry]:
-    """The inputs that the folder is to hold. Whatever would refuse the run comes first, if it can."""
+def _score(run: Run, keeper: Keeper, paths: list[Path]) -> tuple[list[Entry], str]:
+    """The inputs that the folder is to hold, and their calendar. Refusals come before scoring if they can."""
     opened = run.survey(dict.fromkeys([*paths, *keeper.unfinished()]))
-    others = keeper.others(opened, run.failures)
-    for entry in others:
-        # It is named again, and was deleted after it was scored.
-        if not os.path.lexists(entry.path):
-            run.failures.pop(entry.path, None)
-    stale = keeper.of_failed(run.failures, opened)
-    planned = [*opened, *others, *stale]
-    check_periods(planned)
-    keeper.workspace.begin(planned, joint_calendar(planned))
+    with _naming(run.failures):
+        others = keeper.others(opened, run.failures)
+        for entry in others:
+            # It is named again, and was deleted after it was scored.
+            if not os.path.lexists(entry.path):
+                run.failures.pop(entry.path, None)
+        planned = [*opened, *others, *keeper.of_failed(run.failures, opened)]
+        calendar = joint_calendar(planned)
+        check_periods(planned)
+    keeper.workspace.begin(planned, calendar)
     scored = run.score(opened)
-    kept = [*others, *keeper.of_failed(run.failures, scored)]
+    with _naming(run.failures):
+        kept = [*others, *keeper.of_failed(run.failures, scored)]
+        calendar = joint_calendar([*scored, *kept])
     for entry in kept:
         if entry.scored_fraction is None:
             keeper.workspace.sum_up(entry)
-    return [*scored, *kept]
+    return [*scored, *kept], calendar
+
+
+@contextmanager
+def _naming(failures: dict[Path, InputError]) -> Iterator[None]:
+    """A refusal also names the inputs that have failed so far."""
+    try:
+        yield
+    except InputError as error:
+        if not failures:
+            raise
+        lines = [
+            f"{error}\n{counted(len(failures), 'input')} cannot be scored:",
+            *describe_failures(failures),
+        ]
+        raise InputError("\n  ".join(lines)) from error

@@ -78,7 +78,8 @@ def score(
             + f" {reused:,} fields were already done." * (reused > 0)
         )
     else:
-        echo(f"All fields were already done, with the model {summary.model}.")
+        fields = "other fields" if summary.failures else "fields"
+        echo(f"All {fields} were already done, with the model {summary.model}.")
     for line in summary.notes:
         echo(line)
     echo(f"Wrote {out}")
