@@ -239,7 +239,7 @@ def test_what_was_assumed_is_told(read):
     [
         "start\t1\t2017\t9\t5\t6\n\t605\t36\t302.500000\t18.000000\t1.0e+05\t2.0e+01\t0.0\t2017\t9\t5\t6\n",
         "start 1 2017 9 5 6\n 605 302.500000 18.000000 1.0e+05 -3.5 2.0e+01 2017 9 5 6\n",
-        "track_id, year, month, day, hour, i, j, lon, lat, slp, wind\n0, 2017, 9, 5, 6, 5, 3, 302.5, 18, 1, 20\n",
+        "track_id, year, month, day, hour, i, j, lon, lat, wind\n0, 2017, 9, 5, 6, 5, 3, 302.5, 18, 20\n",
     ],
 )
 def test_stitchnodes_winds_are_in_metres_a_second(read, text):

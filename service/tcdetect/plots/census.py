@@ -101,8 +101,8 @@ def shared_times(times: np.ndarray, best: BestTracks) -> np.ndarray:
         )
     if not known.all():
         warn(
-            f"Left out {counted(int((~known).sum()), 'time')} of the run, from {span_text(times[~known])}, which "
-            f"the best tracks do not reach. They cover {best.describe_near()}."
+            f"Left out {counted(len(times[~known]), 'time')} of the run, from {span_text(times[~known])}, "
+            f"which the best tracks do not reach. They cover {best.describe_near()}."
         )
     return times[known]
 
@@ -121,7 +121,7 @@ def seasons_in(years: tuple[int, int], times: np.ndarray, best: BestTracks) -> n
         )
     if not known.all():
         warn(
-            f"Left out {counted(int((~known).sum()) // 2, 'observed day')} from {span_text(seasons[~known])}, "
+            f"Left out {counted(len(seasons[~known]) // 2, 'observed day')} from {span_text(seasons[~known])}, "
             f"which the best tracks do not reach. They cover {best.describe_near()}."
         )
     return seasons[known]

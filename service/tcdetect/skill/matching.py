@@ -36,8 +36,8 @@ def known_steps(times: np.ndarray, tracks: BestTracks) -> np.ndarray:
                 f"would count as false. They cover {tracks.describe_near(times)}. Give tracks for then."
             )
         warn(
-            f"Left out {counted(int((~known).sum()), 'time')} from {first} to {last}, which the best tracks do "
-            f"not reach. They cover {tracks.describe_near(times)}."
+            f"Left out {counted(int((~known).sum()), 'time')} from {first} to {last}, which the best tracks "
+            f"do not reach. They cover {tracks.describe_near(times)}."
         )
     return known
 
