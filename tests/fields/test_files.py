@@ -52,7 +52,7 @@ def test_zarr(tmp_path, version):
     holed = OLR.where(OLR.lat > 7)
     packed = {"rlut": {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -1}}
     holed.to_dataset().to_zarr(tmp_path / "store", zarr_format=version, encoding=packed)
-    with open_field(tmp_path / "store") as olr:
+    with open_field((tmp_path / "store").rename(tmp_path / "a::b\\c")) as olr:
         xr.testing.assert_allclose(olr, holed, atol=0.006)
 
 

@@ -171,6 +171,7 @@ DAMAGE = {
     "zeroed": lambda sound: bytes(len(sound)),
     "start zeroed": lambda sound: bytes(1000) + sound[1000:],
     "sections zeroed": lambda sound: sound[:40] + bytes(1000) + sound[1040:],
+    "grid zeroed": lambda sound: sound[:74] + bytes(6) + sound[80:],
     "end zeroed": lambda sound: sound[:-1000] + bytes(1000),
     "an error page": lambda sound: b"<html>404</html>",
 }

@@ -71,7 +71,7 @@ class Run:
         others = {label for entry in known if entry.first_member is None for label in entry.members or ()}
         for place, entry in enumerate(opened):
             if others and not entry.members and entry.first_member not in (None, *others):
-                survey = Survey(**dict(entry) | {"members": [entry.first_member]})
+                survey = Survey.model_validate({**dict(entry), "members": [entry.first_member]})
                 opened[place] = Entry.of(survey, self._workspace.settings)
                 self._missing[entry.path] = self._workspace.missing(opened[place])
         return opened

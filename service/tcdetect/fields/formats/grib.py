@@ -6,7 +6,7 @@ so only its messages are used. No index file is written.
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -49,6 +49,7 @@ class _Kind(NamedTuple):
 
 
 class _Message(NamedTuple):
+    span: range
     parts: tuple[range, ...]
     reference: int
     start: int
@@ -60,13 +61,15 @@ class _Message(NamedTuple):
 def open_grib(path: Path) -> tuple[list[Source], Callable[[], None]]:
     """One source for each parameter, level and kind of step. What is no sound message is warned of."""
     files = CachingFileManager(_open_file, path, mode="rb")
-    groups, sound = defaultdict(list), []
+    groups = defaultdict(list)
     with reporting_damage(path.name), files.acquire_context() as file:
         for frame in find_frames(file):
-            if described := _describe(file, frame):
-                sound.append(frame.span)
-                for kind, message in described:
-                    groups[kind].append(message)
+            for kind, message in _describe(file, frame):
+                groups[kind].append(message)
+        for kind in _with_a_damaged_grid(groups):
+            del groups[kind]
+        spans = {message.span for messages in groups.values() for message in messages}
+        sound = sorted(spans, key=lambda span: span.start)
         if not sound:
             raise InputError(
                 f"{path.name} holds no whole GRIB message; it is truncated or damaged. Copy or download it "
@@ -102,9 +105,24 @@ def _describe(file: BinaryIO, frame: Frame) -> list[tuple[_Kind, _Message]]:
     with _ECCODES_LOCK:
         try:
             decoders = ((parts, _decoder(read_field(file, parts))) for parts in frame.fields)
-            return [(_kind_of(message), _place(parts, message)) for parts, message in decoders]
-        except (GribInternalError, KeyError, ValueError, OverflowError):
+            return [(_kind_of(message), _place(frame.span, parts, message)) for parts, message in decoders]
+        except (GribInternalError, KeyError, TypeError, ValueError, OverflowError):
             return []
+
+
+def _with_a_damaged_grid(groups: Mapping[_Kind, list[_Message]]) -> list[_Kind]:
+    """Each is one message, at a time that its variable otherwise lacks, on a grid that is its own."""
+    series = {
+        kind._replace(grid="", shape=()): {(message.end, message.member) for message in messages}
+        for kind, messages in groups.items()
+        if len(messages) > 1
+    }
+    return [
+        kind
+        for kind, (message, *others) in groups.items()
+        if not others and (held := series.get(kind._replace(grid="", shape=())))
+        if (message.end, message.member) not in held
+    ]
 
 
 def _warn_of_stray_bytes(name: str, stray: list[range], sound: int) -> None:
@@ -128,15 +146,16 @@ def _kind_of(message: Any) -> _Kind:
     if wavenumber:
         wavenumber /= 10 ** message.get("scaleFactorOfCentralWaveNumber", 0)
     shape: tuple[int, ...] = message.get("Nj", _ECCODES_MISSING), message.get("Ni", _ECCODES_MISSING)
-    if shape[0] * shape[1] != message["numberOfPoints"]:
-        shape = (message["numberOfPoints"],)
+    if shape[0] * shape[1] != (points := int(message["numberOfPoints"])):
+        shape = (points,)
     elif message.get("jPointsAreConsecutive"):
         shape = shape[::-1]
-    step_type = message.get("stepType", "instant")
+    if not isinstance(step_type := message.get("stepType", "instant"), str):
+        raise ValueError("its period is malformed")
     return _Kind(name, level, step_type, message["name"], units, wavenumber, message["md5GridSection"], shape)
 
 
-def _place(parts: tuple[range, ...], message: Any) -> _Message:
+def _place(span: range, parts: tuple[range, ...], message: Any) -> _Message:
     from cfgrib.cfmessage import from_grib_date_time
 
     reference = from_grib_date_time(message)
@@ -147,7 +166,7 @@ def _place(parts: tuple[range, ...], message: Any) -> _Message:
     # ECMWF numbers its deterministic fields 0, and gives them an ensemble of none.
     number = message.get("number")
     in_ensemble = number is not None and ("typeOfEnsembleForecast" in message or message.get("totalNumber"))
-    return _Message(parts, reference, reference + start, reference + end, number, bool(in_ensemble))
+    return _Message(span, parts, reference, reference + start, reference + end, number, bool(in_ensemble))
 
 
 def _distinct_names(kinds: list[_Kind]) -> list[str]:
@@ -166,7 +185,7 @@ def _distinct_names(kinds: list[_Kind]) -> list[str]:
 
 
 def _source(reader: "_Reader", name: str, kind: _Kind, messages: list[_Message]) -> Source:
-    _, *columns = zip(*messages, strict=True)
+    _, _, *columns = zip(*messages, strict=True)
     reference, start, end, member, in_ensemble = map(np.array, columns)
     dims = ("y", "x") if len(kind.shape) == 2 else ("cell",)
 

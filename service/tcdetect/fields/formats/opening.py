@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
@@ -45,7 +46,7 @@ def open_sources(path: Path) -> Opened:
         if path.is_dir():
             if not is_zarr(path):
                 raise InputError(f"{path} is a folder without Zarr metadata; {_EXPECTED}. Name a file in it.")
-            opener = _open_zarr
+            opener: Callable[[Path], Opened] = _open_zarr
         elif path.is_file():
             opener = opener_for(path) or _refuse
         else:
@@ -87,9 +88,13 @@ def _refuse(path: Path) -> Opened:
 
 
 def _open_zarr(path: Path) -> Opened:
+    from zarr.storage import LocalStore
+
+    # As text, a path with "::" in it would be taken for a URL.
+    folder: Any = LocalStore(path, read_only=True)
     with reporting_damage(path.name):
         store = xr.open_dataset(
-            path,
+            folder,
             engine="zarr",
             decode_cf=False,
             cache=False,

@@ -25,11 +25,11 @@ _FIRST_VARIANT = r"r1i1p1(f\d+)?"
 
 
 class Members(NamedTuple):
-    """`index` gives the place in `labels` of each entry along `dims`."""
+    """`places` gives the place in `labels` of each entry along `dims`."""
 
     labels: np.ndarray | None = None
     dims: tuple[Hashable, ...] = ()
-    index: np.ndarray = np.array(0)
+    places: np.ndarray = np.array(0)
     # The label of a field that has no members unless others join it: ERA5 and a model's only run have one.
     first: Any = None
 

@@ -54,7 +54,7 @@ def find_records(source: Source, sizes: dict[Hashable, int]) -> Records:
             )
     shape = [sizes[dim] for dim in along_time]
     order = spread(tuple(along_time), np.arange(np.prod(shape, dtype=int)).reshape(shape))
-    records = Records(order * YEAR, spread(members.dims, members.index), members.labels, members.first)
+    records = Records(order * YEAR, spread(members.dims, members.places), members.labels, members.first)
     if name is None:
         return records
 
