@@ -46,7 +46,7 @@ def test_a_blank_row_among_unnamed_patches_keeps_its_place(read):
     ("text", "message"),
     [
         ("", "no header"),
-        ('label,note\n1,"a\n0,b\n', "line 2: a quote"),
+        ('note,label\n"a,1\nb,0\n', "line 2: a quote"),
         ("patch,fold\na,1\n", "no header"),
         ("label\n", "no rows"),
         ("label\n1\n2\n", "line 3: label is '2'"),

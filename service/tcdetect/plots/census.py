@@ -121,8 +121,9 @@ def seasons_in(years: tuple[int, int], times: np.ndarray, best: BestTracks) -> n
         )
     if not known.all():
         warn(
-            f"Left out {counted(len(seasons[~known]) // 2, 'observed day')} from {span_text(seasons[~known])}, "
-            f"which the best tracks do not reach. They cover {best.describe_near()}."
+            f"Left out {counted(len(seasons[~known]) // 2, 'observed day')} from "
+            f"{span_text(seasons[~known])}, which the best tracks do not reach. They cover "
+            f"{best.describe_near()}."
         )
     return seasons[known]
 

@@ -33,7 +33,8 @@ def known_steps(times: np.ndarray, tracks: BestTracks) -> np.ndarray:
         if not known.any():
             raise InputError(
                 f"The best tracks do not reach the field's dates, {first} to {last}, so every detection "
-                f"would count as false. They cover {tracks.describe_near(times)}. Give tracks for then."
+                f"would count as false. They cover {tracks.describe_near(times)}. Give tracks "
+                "for that period."
             )
         warn(
             f"Left out {counted(int((~known).sum()), 'time')} from {first} to {last}, which the best tracks "

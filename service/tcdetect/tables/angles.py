@@ -1,6 +1,7 @@
 """Latitudes and longitudes in a table, in degrees north and east."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,8 @@ def read_angles(sheet: Sheet, column: str) -> pd.Series:
 
 
 def _angle(cell: str, axis: _Axis) -> float:
+    with suppress(ValueError):
+        return float(cell)
     if not (parts := _ANGLE.fullmatch(cell[:60])):
         return np.nan
     degrees, minutes, seconds = (number_in(parts[name] or "0") for name in ("degrees", "minutes", "seconds"))

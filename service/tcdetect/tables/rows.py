@@ -53,7 +53,8 @@ def read_rows(
             text.lstrip('" ').startswith("#") and not (may_be_name and _is_named_row(row, needed))
         ):
             continue
-        if not is_closed:
+        # In a later column, such as a note, it harms nothing: the next line is still read as a row.
+        if not is_closed and len(row) <= needed:
             faults[number] = _OPEN_QUOTE
         elif any(cell.strip() for cell in row[width:]):
             faults[number] = f"it has {len(row)} cells, and the table {width} columns"
