@@ -87,6 +87,12 @@ SPELLINGS = {
     "comments": "# track_id, time, lat, lon\n" + PLAIN + "#checked\n# 9,2017-09-13,1,1,50,TS\n",
     "an open quote": PLAIN.replace("status", "status,note").replace("HU", 'HU,"eye 5'),
     "two stray quotes": PLAIN.replace("status", "status,note").replace("HU", 'HU,"a').replace("TS", 'TS,5"'),
+    "other headings": with_times("date,UTC", "2017-09-12,18:00", "2017-09-13,06:00").replace(
+        "status", "Type"
+    ),
+    "a column of units": PLAIN.replace("wind", "wind,units")
+    .replace("115", "115,kt")
+    .replace("35", "18.0056,m/s"),
     "a footnote": PLAIN + "\nSource: NHC\n",
     "spaces": PLAIN.replace(",", "   "),
     "ATCF": """\
@@ -167,6 +173,7 @@ def test_a_table_without_statuses_is_all_tropical(read):
         (PLAIN.replace("HU", "QQ"), "line 2: status is 'QQ'"),
         (PLAIN.replace("115", '"115'), "line 2: a quote"),
         (PLAIN.replace("HU", '"HU').replace("TS", 'TS"'), "line 2: a quote"),
+        (with_times("date,local time", "2017-09-12,18:00", "2017-09-13,06:00"), "only local times"),
         (PLAIN[:-10], "line 3: the file ends"),
         (HEADER + "".join(f"a,2017-09-0{n},1,1,{40 + n},HU\n" for n in (1, 2, 3)), "too little for knots"),
         (SPELLINGS["ATCF"].replace("BEST", "OFCL"), "OFCL lines"),

@@ -48,6 +48,7 @@ def test_a_blank_row_among_unnamed_patches_keeps_its_place(read):
         ("", "no header"),
         ('note,label\n"a,1\nb,0\n', "line 2: a quote"),
         ("patch,fold\na,1\n", "no header"),
+        ("patch,label\n,1\nb,0\n", "line 2: patch is ''"),
         ("label\n", "no rows"),
         ("label\n1\n2\n", "line 3: label is '2'"),
         ("a\t1\na\t0\n", "line 2: patch is 'a'"),

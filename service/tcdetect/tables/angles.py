@@ -31,7 +31,7 @@ _ANGLE = re.compile(
     r"(?:(?<=\D)(?P<minutes>[\d.,]+) ?['′’]? ?(?:(?<=\D)(?P<seconds>[\d.,]+) ?(?:\"|''|′′|”)?)?)? ?"
     r"(?P<after>[a-z]*)"
 )
-_PLAIN_UNIT = r"deg(rees?)?|decimal|dec|dd|signed|is|to|or|positive|negative|wgs|84|0|90|180|360|float"
+_PLAIN_UNIT = r"deg(rees?)?|decimal|dec|dd|signed|is|to|or|positive|negative|wgs|84|0|1|90|180|360|float"
 
 
 def read_angles(sheet: Sheet, column: str) -> pd.Series:
@@ -41,6 +41,7 @@ def read_angles(sheet: Sheet, column: str) -> pd.Series:
         text = (text + " " + sheet.text(f"{column}_hemisphere")).str.strip().rename(column)
     angles = each(text, lambda cell: _angle(cell.lower(), axis)).astype(float)
     sheet.refuse(~(angles.abs() <= axis.limit), text, f"degrees from -{axis.limit} to {axis.limit}")
+    angles = angles.where(angles.abs() <= axis.limit)
     if not _counts_backwards(sheet, sheet.present(column)[0], axis):
         return angles
     bare = ~text.str.lower().str.contains(rf"^[nsew]|(?:[\W\d][nsew]|{axis.positive}|{axis.negative})$")

@@ -13,9 +13,21 @@ from tcdetect.tables.units import ZONE, zone_hours
 
 _PARTS = ("year", "month", "day", "hour", "minute")
 HEADINGS = {
-    "time": ("iso_time", "time", "datetime", "date_time", "valid_time", "timestamp"),
+    "time": (
+        "iso_time",
+        "time",
+        "datetime",
+        "date_time",
+        "valid_time",
+        "timestamp",
+        "utc_time",
+        "utc",
+        "hhmm",
+    ),
     "date": ("date",),
     **{part: (part,) for part in _PARTS},
+    "hour": ("hour", "hr", "hh"),
+    "local_time": ("local_time", "local_hour"),
     "zone": ("time_zone", "timezone", "tz", "utc_offset"),
 }
 
@@ -99,6 +111,10 @@ def spelled_times(sheet: Sheet) -> tuple[pd.Series, list[str]]:
     if sheet.present("hour") and (clock == "").all():
         clock = _whole(sheet, "hour") + (":" + _whole(sheet, "minute") if sheet.present("minute") else "")
         used += sheet.present("hour")
+    if (clock == "").all() and not date.str.contains(r":|\d{10}").any():
+        if sheet.present("local_time"):
+            raise InputError(f"{sheet.name} has only local times. Head them with their zone: `time (UTC+9)`.")
+        sheet.reading += ["no column of hours"] * ("year" in used)
     # A spreadsheet drops the leading zeros of 0600, and gives a bare date a midnight.
     digits = clock.str.fullmatch(r"\d+(\.0+)?")
     whole = clock.str.replace(r"\.0+$", "", regex=True)

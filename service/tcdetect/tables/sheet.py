@@ -196,7 +196,7 @@ def _find_header(
 
 def _is_units_row(row: pd.Series, lacks_name: bool) -> bool:
     """It has no value. Labels can be words, so in their narrow tables it must lack a name or give a unit."""
-    cells = [cell.lower() for cell in row if cell != "1"]
+    cells = [cell.lower() for cell in row if cell != "1" or len(row) <= 4]
     if any(re.fullmatch(_VALUE, cell) and not is_unit(cell) and cell not in ("0/1", ".") for cell in cells):
         return False
     return (

@@ -8,7 +8,11 @@ from tcdetect.grades import is_cyclone
 from tcdetect.notices import warn
 from tcdetect.tables.sheet import Sheet, each
 
-HEADINGS = {"status": ("status", "usa_status", "nature", "storm_status", "system_status", "storm_type")}
+HEADINGS = {
+    "status": ("status", "usa_status", "nature", "storm_status", "system_status", "storm_type"),
+    # These may hold other things, and are read only where they hold statuses.
+    "possible_status": ("type", "stage", "class", "classification", "category", "grade"),
+}
 
 _TROPICAL = "TC"
 _UNSTATED = r"|NR|XX|MX|UNKNOWN|NOT REPORTED"
@@ -35,7 +39,7 @@ _NOT_UNDERSTOOD = "?"
 def read_statuses(sheet: Sheet, knots: pd.Series) -> pd.Series:
     """Each row's first stated status among the status columns, or "" if it has none."""
     statuses = pd.Series("", sheet.cells.index, dtype=str)
-    for heading in sheet.present("status"):
+    for heading in sheet.present("status") or _possible_statuses(sheet):
         text = sheet.filled(heading)
         codes = each(text, _code).astype(str).where(statuses == "", "")
         is_unknown = codes == _NOT_UNDERSTOOD
@@ -61,6 +65,11 @@ def with_statuses_supplied(sheet: Sheet, tracks: pd.DataFrame) -> pd.DataFrame:
     if tropical.any():
         sheet.reading.append(f"{tropical.sum():,} of its rows tropical (assumed, as they have no status)")
     return tracks.assign(status=status.mask(unstated, last).mask(tropical, _TROPICAL))
+
+
+def _possible_statuses(sheet: Sheet) -> list[str]:
+    codes = {heading: each(sheet.filled(heading), _code) for heading in sheet.present("possible_status")}
+    return [heading for heading in codes if codes[heading].isin(_CODES).mean() > 0.5][:1]
 
 
 def _code(cell: str) -> str:

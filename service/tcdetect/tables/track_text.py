@@ -61,7 +61,7 @@ def _atcf(name: str, lines: Iterable[str]) -> _Table:
     month = cells["time"].str[4:6]
     goes_on = (storm == storm.shift()) & ((year == year.shift()) | (month.shift() + month == "1201"))
     cells = cells.assign(
-        track_id=storm + year.mask(goes_on).ffill(),
+        track_id=(storm + year.mask(goes_on).ffill()).where(storm.str.fullmatch(r"[A-Z]{2}\d\d"), ""),
         time=cells["time"] + cells["minutes"].str.zfill(2),
         wind=cells["wind"].replace("0", ""),
         **{axis: cells[axis].str.replace(r"^(\d*)(\d\D)$", r"\1.\2", regex=True) for axis in ("lat", "lon")},

@@ -16,7 +16,7 @@ HEADINGS = {
         *("wind", "usa_wind", "wmo_wind", "vmax", "max_wind", "maximum_wind", "wind_speed", "windspeed"),
         *("max_sustained_wind", "maximum_sustained_wind", "max_wind_speed", *_MODEL_WINDS),
     ),
-    "wind_unit": ("wind_unit", "wind_units", "max_sustained_wind_unit"),
+    "wind_unit": ("wind_unit", "wind_units", "max_sustained_wind_unit", "unit", "units"),
 }
 _EXPECTED_UNIT = "kt, m/s, km/h or mph"
 _QUALIFIERS = rf"{AVERAGING}|\b(sustained|mean|average|max|maximum|in|at|10 ?m)\b|[\W_]"
