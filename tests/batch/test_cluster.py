@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from types import SimpleNamespace
 
@@ -139,6 +139,13 @@ def test_a_local_cluster_listens_on_loopback_only(files, score):
     assert score(files, workers=2, progress=look).device == "cpu, 2 Dask workers"
     assert {address.ip for address in addresses} == {"127.0.0.1"}
     assert not addresses & listening()
+
+
+def test_a_local_cluster_takes_no_client_without_its_key(tiny):
+    with closing(cluster.Cluster.start(Bundle.load(tiny), "cpu", 1)) as local:
+        address = local._client.scheduler.address.replace("tls://", "tcp://")
+        with pytest.raises(OSError):
+            Client(address, timeout=0.5, set_as_default=False)
 
 
 def test_local_workers_take_a_gpu_each(tiny, monkeypatch):

@@ -63,6 +63,8 @@ class Cluster:
                 n_workers=workers,
                 threads_per_worker=1,
                 host=_LOOPBACK,
+                # A key for this run alone, or any user of the machine could have the workers run code.
+                security=True,
                 dashboard_address=f"{_LOOPBACK}:0",
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=0,
