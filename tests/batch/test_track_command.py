@@ -36,6 +36,13 @@ def test_scoring_keeps_the_link_settings_and_says_so(files, score, out):
     assert score(files, overwrite=True).linked.cyclone_tracks == 1
 
 
+def test_an_export_that_falls_behind_is_named(files, score, out):
+    score(files / "c.nc")
+    track(out, "--format", "netcdf")
+    assert not score(files / "c.nc").notes
+    assert "tracks.nc" in score(files).notes[0]
+
+
 def test_exports_hold_the_folders_tracks_and_say_what_made_them(files, score, out):
     score(files)
     track(out, "--min-life", 100, "--keep-precursors")

@@ -146,6 +146,7 @@ def test_a_table_is_read_back_after_a_spreadsheet_saved_it(tmp_path, resave):
     [
         ("13.125", "131.25", "line 4: lat is '131.25'"),
         ("precursor", "storm", "line 2: stage is 'storm'"),
+        (",lon,", ",lon (deg. W),", "expected degrees north and east"),
         ("stage", "phase", "no stage column"),
         ("09-25", "02-30", "--calendar 360_day"),
     ],
@@ -155,6 +156,12 @@ def test_a_faulty_table_is_refused(tmp_path, old, new, message):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         read_detections(path)
+
+
+def test_a_zone_in_the_heading_is_heeded(tmp_path):
+    path = written(tmp_path, "csv")
+    path.write_text(path.read_text().replace(",time,", ",Time (JST),"))
+    assert (TRACKS["time"] - read_detections(path)["time"] == pd.Timedelta(hours=9)).all()
 
 
 def test_basins():

@@ -104,12 +104,13 @@ class Run:
         return [entry for entry in opened if entry.path not in self.failures]
 
     def _score_parts(self, workers: Workers, entries: dict[Path, Entry], total: int) -> None:
+        done = 0
+
         def advance(fields: int) -> None:
             nonlocal done
             done += fields
             self._progress("Scoring", done, total)
 
-        done = 0
         advance(0)
         parts = (
             self._workspace.part(entry, index)

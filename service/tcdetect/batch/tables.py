@@ -13,6 +13,7 @@ from tcdetect.batch.record import TRACKS, WORK, Record
 from tcdetect.errors import InputError
 from tcdetect.link_rules import LinkRules
 from tcdetect.spreadsheets import write_csv
+from tcdetect.storms.exports import FILE_NAMES
 
 
 @contextmanager
@@ -41,6 +42,11 @@ def publish_table(folder: Path, name: str, record: Record) -> list[str]:
         aside = next(new for n in count(1) if not (new := path.with_stem(f"{path.stem}-edited-{n}")).exists())
         path.rename(aside)
         notes.append(f"{name} had been edited, and is kept as {aside.name}.")
+    is_changed = name == TRACKS and written != record.table_checksums.get(name, written)
+    if is_changed and (exports := [f for f in FILE_NAMES.values() if f != TRACKS and (folder / f).exists()]):
+        notes.append(
+            f"The tracks have changed since {' and '.join(exports)}. Export again with `tcdetect track`."
+        )
     staged.replace(path)
     record.table_checksums[name] = written
     return notes

@@ -113,6 +113,13 @@ def _read_cell_by_cell(path: Path) -> pd.DataFrame:
         )
     sheet.require(["lat", "lon", "stage"])
     columns = {name: sheet.text(name) for name in _ORDER if sheet.present(name)}
+    for heading in sheet.present("lat") + sheet.present("lon"):
+        if re.search(
+            r"(?<![a-z])(s|w|south|west|rad(ians?)?)(?![a-z])", unit := sheet.units.get(heading, "")
+        ):
+            raise InputError(
+                f"{path.name} has {heading} in {unit}; expected degrees north and east. Convert it."
+            )
     columns["time"] = _times(sheet)
     columns["stage"] = columns["stage"].str.lower()
     sheet.refuse(~columns["stage"].isin(_STAGES), columns["stage"], " or ".join(_STAGES))
@@ -132,6 +139,7 @@ def _times(sheet: Sheet) -> pd.Series:
     text = sheet.text("time")
     # Blank for a field without a time.
     is_plain = text.str.fullmatch(_ISO_TIME) | (text == "")
-    if sheet.present("time") and not sheet.present("date") and is_plain.all():
+    has_zone = sheet.present("zone") or any(sheet.units.get(heading) for heading in sheet.present("time"))
+    if sheet.present("time") and not (sheet.present("date") or has_zone) and is_plain.all():
         return text.mask(text == "")
     return dates.read_times(sheet).dt.strftime("%Y-%m-%dT%H:%M:%S")
