@@ -196,14 +196,13 @@ def test_daily_files_are_as_ambiguous_as_one_file_of_them(field, score, out, tmp
     assert score(f"{tmp_path}/day*.nc", append=True, accumulation="instant").fields == 3
 
 
-def test_files_of_one_member_each(field, score, out, tiny, tmp_path):
-    for number in (1, 2):
-        field[:4].assign_coords(number=number).expand_dims("number").to_netcdf(
-            tmp_path / f"member{number}.nc"
-        )
+@pytest.mark.parametrize("numbers", [[1, 2], [0, 1], [1, 0]])
+def test_files_of_one_member_each(field, score, out, tiny, tmp_path, numbers):
+    for number in numbers:
+        field[:4].assign_coords(number=number).to_netcdf(tmp_path / f"member{number}.nc")
         summary = score(tmp_path / f"member{number}.nc", append=True)
     assert (summary.fields, summary.linked.cyclone_tracks) == (8, 2)
-    assert_as_in_python(out, field[:4].expand_dims(member=[1, 2]), tiny)
+    assert_as_in_python(out, field[:4].expand_dims(member=sorted(numbers)), tiny)
 
 
 @pytest.mark.parametrize(

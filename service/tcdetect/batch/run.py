@@ -69,8 +69,16 @@ class Run:
         """Only the other members show that a file numbered 0, or a model's first run, is of an ensemble."""
         known = [*opened, *(self._workspace.earlier.values() if self._keeper.append else ())]
         others = {label for entry in known if entry.first_member is None for label in entry.members or ()}
+
+        def joins(entry: Entry) -> bool:
+            return bool(others) and not entry.members and entry.first_member not in (None, *others)
+
+        # One that was appended earlier is scored again, as that member.
+        taken = {entry.path for entry in opened} | set(self.failures)
+        earlier = (entry for entry in known if entry.path not in taken and joins(entry))
+        opened = [*opened, *(entry for entry in earlier if signature(entry.path) == entry.signature)]
         for place, entry in enumerate(opened):
-            if others and not entry.members and entry.first_member not in (None, *others):
+            if joins(entry):
                 survey = Survey.model_validate({**dict(entry), "members": [entry.first_member]})
                 opened[place] = Entry.of(survey, self._workspace.settings)
                 self._missing[entry.path] = self._workspace.missing(opened[place])
