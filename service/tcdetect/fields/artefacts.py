@@ -44,9 +44,10 @@ def _transposed(mask: np.ndarray | None) -> np.ndarray | None:
 
 def _is_contour(plane: np.ndarray, mask: np.ndarray) -> bool:
     """Whether nearly all these cells lie between their neighbours, as on a straight line along a slope."""
-    cells = np.flatnonzero(mask)
-    cells = np.array(np.unravel_index(cells[:: cells.size // _SAMPLE + 1], plane.shape))
-    own, between = plane[tuple(cells)], np.zeros(cells.shape[1], bool)
+    places = np.flatnonzero(mask)
+    cells = np.array(np.unravel_index(places[:: places.size // _SAMPLE + 1], plane.shape))
+    own = plane[tuple(cells)]
+    between = np.zeros(own.shape, np.bool_)
     for step in np.eye(plane.ndim, dtype=int)[..., None]:
         last = np.array(plane.shape)[:, None] - 1
         before, after = (plane[tuple((cells + side * step).clip(0, last))] for side in (-1, 1))

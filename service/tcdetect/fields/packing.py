@@ -40,7 +40,7 @@ class Packing:
         """Works on a variable as stored, and on one that xarray has already scaled."""
         told = {**variable.encoding, **variable.attrs}
         stored = np.dtype(variable.encoding.get("dtype", variable.dtype))
-        scale, offset = (_numbers(told.get(key, neutral))[0] for key, neutral in _SCALING.items())
+        scale, offset = ([*_numbers(told.get(key, neutral)), neutral][0] for key, neutral in _SCALING.items())
         unsigned = str(told.get("_Unsigned")).lower() == "true" and stored.kind == "i"
 
         def as_stored(marks: np.ndarray) -> np.ndarray:
@@ -83,7 +83,7 @@ class Packing:
             np.copyto(values, np.nan, where=missing)
         if np.isfinite([self.low, self.high]).any():
             invalid = ((stored < float(self.low)) | (stored > float(self.high))) & ~np.isnan(values)
-            if self._is_stale(stored[invalid], np.count_nonzero(~np.isnan(values))):
+            if self._is_stale(stored[invalid], int(np.count_nonzero(~np.isnan(values)))):
                 warn("The file's valid_range excludes ordinary values, so it is out of date and was ignored.")
             else:
                 values[invalid] = np.nan
