@@ -1,8 +1,23 @@
 """Errors that a user can put right. Each message says what was found, what was expected and what to do."""
 
+from tcdetect.wording import marked, options_in, spelled
+
 
 class TcdetectError(Exception):
-    """The command line prints these and exits with 2."""
+    """The base of tcdetect's errors. The command line prints them and exits with 2."""
+
+    @property
+    def marked(self) -> str:
+        """The message with its options marked, for `wording.spelled`."""
+        return marked(self.args[0]) if self.args else ""
+
+    @property
+    def options(self) -> list[str]:
+        """The Python names of the options that the message speaks of."""
+        return options_in(self.marked)
+
+    def __str__(self) -> str:
+        return spelled(self.marked)
 
 
 class InputError(TcdetectError):

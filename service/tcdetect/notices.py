@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from tcdetect.errors import InputWarning
-from tcdetect.wording import counted
+from tcdetect.wording import Message, counted
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Notices:
             self.steps.setdefault(sentence, set()).update(steps)
 
     def sentences(self) -> list[str]:
+        """With their options marked."""
         return [_told(sentence, steps) for sentence, steps in self.steps.items()]
 
     def pass_on(self) -> None:
@@ -32,7 +33,7 @@ class Notices:
             outer.update(self)
             return
         for sentence in self.sentences():
-            warnings.warn(sentence, InputWarning, stacklevel=3)
+            warnings.warn(InputWarning(Message(sentence)), stacklevel=3)
 
 
 _collector: ContextVar[Notices | None] = ContextVar("notices", default=None)

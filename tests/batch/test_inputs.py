@@ -186,12 +186,12 @@ def test_names_that_netcdf_cannot_take(files, tiny, tmp_path, name):
 def test_daily_files_are_as_ambiguous_as_one_file_of_them(field, score, out, tmp_path):
     for day in range(3):
         field[[4 * day]].drop_attrs().assign_attrs(units="W m-2").to_netcdf(tmp_path / f"day{day}.nc")
-    with pytest.raises(InputError, match=r"day0\.nc.*a day or more apart.*--accumulation"):
+    with pytest.raises(InputError, match=r"day0\.nc.*a day or more apart.*accumulation"):
         score(f"{tmp_path}/day*.nc")
     assert not out.exists()
     score(tmp_path / "day0.nc")
     (tmp_path / "day0.nc").unlink()
-    with pytest.raises(InputError, match="--accumulation"):
+    with pytest.raises(InputError, match="accumulation"):
         score(tmp_path / "day1.nc", append=True)
     assert score(f"{tmp_path}/day*.nc", append=True, accumulation="instant").fields == 3
 

@@ -33,7 +33,7 @@ def test_it_goes_on_after_an_upgrade_and_says_how_not_to(files, score, out, ship
     ship(0.999)
     summary = score(files, model=model)
     assert (summary.fields_scored, summary.cyclone_detections) == (8, 12)
-    assert "has changed" in summary.notes[0] and "--model ensemble with --overwrite" in summary.notes[0]
+    assert "has changed" in summary.notes[0] and "model='ensemble' with `overwrite`" in summary.notes[0]
     assert score(files / "a.nc", model=model, append=True, overwrite=True).cyclone_detections == 12
     summary = score(files, model=model, overwrite=True)
     assert (summary.fields_scored, summary.cyclone_detections, summary.notes) == (12, 0, [])

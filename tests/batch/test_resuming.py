@@ -75,9 +75,9 @@ def test_a_shorter_input_leaves_no_stale_parts(field, score, out, tmp_path, smal
 def test_another_model_or_setting_needs_overwrite(files, score, out, tmp_path):
     score(files)
     before, stricter = contents(out), save_tiny_bundle(tmp_path / "stricter", cyclone_threshold=0.999)
-    with pytest.raises(InputError, match=r"the model tiny.*--overwrite"):
+    with pytest.raises(InputError, match=r"the model tiny.*`overwrite`"):
         score(files, model=stricter)
-    with pytest.raises(InputError, match="--variable left out, not olr"):
+    with pytest.raises(InputError, match="`variable` left out, not olr"):
         score(files, variable="olr")
     with pytest.raises(InputError, match="No input can be scored"):
         score(files, variable="absent", overwrite=True)
@@ -88,7 +88,7 @@ def test_another_model_or_setting_needs_overwrite(files, score, out, tmp_path):
 
 def test_other_inputs_need_append_or_overwrite(files, score, out):
     score(files / "a.nc")
-    with pytest.raises(InputError, match=r"this run lacks: .*a\.nc.*--append"):
+    with pytest.raises(InputError, match=r"this run lacks: .*a\.nc.*`append`"):
         score(files / "b.nc")
     (files / "a.nc").unlink()
     assert score(files / "b.nc", append=True).fields == 8
@@ -363,7 +363,7 @@ def test_overwriting_removes_nothing_until_it_succeeds(
 def test_appending_cannot_mix_models_or_drop_the_other_inputs(files, score, out, tmp_path):
     score(files)
     before = contents(out)
-    with pytest.raises(InputError, match="--append cannot keep"):
+    with pytest.raises(InputError, match="`append` cannot keep"):
         score(files / "a.nc", model=save_tiny_bundle(tmp_path / "other", 0.6), append=True, overwrite=True)
     assert contents(out) == before
 

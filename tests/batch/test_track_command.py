@@ -86,7 +86,7 @@ def test_member_labels_survive_every_file(field, score, out, tmp_path, labels):
 def test_it_replaces_a_file_only_when_told(files, score, out):
     score(files)
     track(out, "--format", "geojson")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite`"):
         track(out, "--format", "geojson")
     with pytest.raises(InputError, match="the table being read"):
         track(out, "--out", out / "detections.csv", "--overwrite")

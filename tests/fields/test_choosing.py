@@ -111,7 +111,7 @@ def test_a_plain_name_needs_no_attributes(name):
 
 def test_a_tie_is_listed_and_settled_by_name():
     both = dataset(flux("rlut"), temperature("Tb"))
-    with pytest.raises(InputError, match=r"rlut, Tb.*--variable"):
+    with pytest.raises(InputError, match=r"rlut, Tb.*`variable`"):
         as_olr(both)
     assert as_olr(both, variable="Tb").attrs["source_variable"] == "Tb"
     with pytest.raises(InputError, match=r"no variable 'x'.*rlut, Tb"):
@@ -120,7 +120,7 @@ def test_a_tie_is_listed_and_settled_by_name():
 
 @pytest.mark.parametrize("field", [relabel(OLR, "field"), flux("olr", units="K"), flux("olr", units="1")])
 def test_doubtful_units_must_be_stated(field):
-    with pytest.raises(InputError, match="--units"):
+    with pytest.raises(InputError, match="`units`"):
         as_olr(field)
     np.testing.assert_array_equal(as_olr(field, units="W m-2"), OLR)
 

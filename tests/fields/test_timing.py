@@ -172,7 +172,7 @@ def test_remarks_on_other_means_are_no_evidence(field, hours):
 )
 def test_daily_steps_that_say_nothing_are_refused(field):
     daily = field.resample(time="1D").mean(keep_attrs=True)
-    with pytest.raises(InputError, match="--accumulation 24h"):
+    with pytest.raises(InputError, match="accumulation='24h'"):
         check_scorable(as_olr(daily), **LIMITS)
     told = as_olr(daily, accumulation="1h")
     for settled in (field, told, told * 1):
@@ -183,7 +183,7 @@ def test_daily_steps_that_say_nothing_are_refused(field):
 def test_daily_steps_that_the_user_joined_are_refused():
     days = [as_olr(day) for day in scene(hours=24)]
     assert not any(day.period_stated for day in days)
-    with pytest.raises(InputError, match="--accumulation"):
+    with pytest.raises(InputError, match="accumulation"):
         check_scorable(as_olr(xr.concat(days, "time")), **LIMITS)
     check_scorable(as_olr(as_olr(xr.concat(days, "time"), accumulation="instant")), **LIMITS)
 
@@ -223,7 +223,7 @@ def test_snapshots_at_long_steps_are_scorable(field):
     ],
 )
 def test_which_steps_are_ambiguous(days, refused):
-    with pytest.raises(InputError, match="--accumulation") if refused else nullcontext():
+    with pytest.raises(InputError, match="accumulation") if refused else nullcontext():
         check_steps_unambiguous(np.multiply(days, 86400), "the inputs")
 
 
@@ -253,7 +253,7 @@ def test_era5_hours_grouped_by_cdo(operator, hours):
 
 @pytest.mark.parametrize("field", [ttr(7200), ttr(7200).rename("olr")])
 def test_an_unknown_period_must_be_stated(field):
-    with pytest.raises(InputError, match="--accumulation"):
+    with pytest.raises(InputError, match="accumulation"):
         as_olr(field)
     np.testing.assert_allclose(as_olr(field, accumulation="2h"), OLR, rtol=1e-6)
 

@@ -102,7 +102,7 @@ def test_a_run_is_cut_to_the_observed_days_or_compared_with_chosen_years():
         )
 
     july = stamps(days("0005-07-01", "0005-07-30", "360_day"))
-    with pytest.raises(InputError, match=r"0005-07-01 to 0005-07-30 .* --best-years"):
+    with pytest.raises(InputError, match=r"0005-07-01 to 0005-07-30 .* `best_years`"):
         shared_times(july, best)
     with pytest.raises(InputError, match="from 1999 to 2002"):
         seasons_in((1990, 2000), july, best)

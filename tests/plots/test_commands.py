@@ -157,8 +157,8 @@ def test_a_run_without_cyclones_is_drawn(command, ensemble, tiny_model, tmp_path
         ("--area 30 10 100 180", "south, north, west and east"),
         ("--area 0 30 -90 -40", "outside the maps"),
         ("--kind animation", "ends in .gif or .webp"),
-        ("--best-tracks best.csv", "does not apply to --kind map"),
-        ("--kind counts --best-years 1990 2000", "with --best-tracks"),
+        ("--best-tracks best.csv", "does not apply to kind=.map."),
+        ("--kind counts --best-years 1990 2000", "with `best_tracks`"),
         ("--kind counts --best-tracks best.csv", "share no day"),
         ("--units K", "scored already"),
     ],
@@ -174,7 +174,7 @@ def test_bad_choices_say_what_to_do_and_write_nothing(
 
 def test_too_long_an_animation_is_refused_before_drawing(command, ensemble, tmp_path, monkeypatch):
     monkeypatch.setattr(drawing, "MOST_FRAMES", 5)
-    with pytest.raises(InputError, match=r"6 frames.*--every"):
+    with pytest.raises(InputError, match=r"6 frames.*`every`"):
         command("plot", ensemble / "run", "--kind", "animation", "--out", tmp_path / "loop.gif")
 
 

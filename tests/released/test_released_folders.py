@@ -58,7 +58,7 @@ def test_it_opens_whole():
 
 def test_it_resumes_with_its_bundle_and_then_keeps_a_copy(stored):
     run, before = stored / "run", OutputFolder(STORED / "run")
-    with pytest.raises(InputError, match=r"model tiny \(07f1a8f5\).*give --model that bundle's folder"):
+    with pytest.raises(InputError, match=r"model tiny \(07f1a8f5\).*give `model` that bundle's folder"):
         score(stored / "olr", run)
     summary = score(stored / "olr", run, model=stored / "bundle")
     assert (summary.fields, summary.fields_scored) == (6, 0)

@@ -28,7 +28,7 @@ def test_a_folder_is_judged_only_as_it_was_scored(monkeypatch, tmp_path):
     assert json.loads(run("evaluate", "out", *truth, "--model", "ensemble", "--json"))["frames"] == 6
     with pytest.raises(InputError, match=r"scored with the model ensemble .*, not mine"):
         run("evaluate", "out", *truth, "--model", "mine")
-    with pytest.raises(InputError, match="--accumulation left out, not 3h"):
+    with pytest.raises(InputError, match="`accumulation` left out, not 3h"):
         run("evaluate", "out", *truth, "--accumulation", "3h")
 
 

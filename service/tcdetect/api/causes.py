@@ -1,5 +1,6 @@
 """Every reason for which a request can fail."""
 
+from collections.abc import Sequence
 from enum import Enum
 
 
@@ -32,6 +33,8 @@ class Cause(Enum):
 class RequestError(Exception):
     """Ends a request. The client reads `detail`."""
 
-    def __init__(self, cause: Cause, detail: str, headers: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, cause: Cause, detail: str, headers: dict[str, str] | None = None, options: Sequence[str] = ()
+    ) -> None:
         super().__init__(cause, detail)
-        self.cause, self.detail, self.headers = cause, detail, headers
+        self.cause, self.detail, self.headers, self.options = cause, detail, headers, options

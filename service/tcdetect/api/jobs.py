@@ -12,10 +12,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
+from urllib.parse import quote
 
 from tcdetect.api.causes import RequestError
 from tcdetect.api.schemas import ClassifyQuery, DetectQuery
 from tcdetect.inference.manifest import Manifest
+from tcdetect.wording import spelled
 
 _LONGEST_MESSAGE = 2_000
 
@@ -33,15 +35,24 @@ MEDIA_TYPES = {
 class Upload(NamedTuple):
     path: Path
     name: str  # what the client calls it: shown, and never opened
+    from_page: bool = False
 
     def reworded(self, message: str) -> str:
-        """With the client's name for the file, and options as a URL has them."""
+        """With the client's name for the file, and options as the page or a URL has them."""
         stored = rf"(?:{re.escape(str(self.path.parent))}/)?{self.path.stem}\.(?:bin|tif)"
-        message = re.sub(r"--(variable|units|accumulation)\b(?: (?=[\d']|since-))?", r"?\1=", message)
+        message = spelled(message, _as_label if self.from_page else _as_parameter)
         # A damaged file's names can hold code points that UTF-8 has not.
         return (
             re.sub(stored, lambda _: self.name, message)[:_LONGEST_MESSAGE].encode(errors="replace").decode()
         )
+
+
+def _as_parameter(name: str, value: str) -> str:
+    return f"?{name}={quote(value)}"
+
+
+def _as_label(name: str, value: str) -> str:
+    return f"{name.title()} “{value}”" if value else f"{name.title()} under Options"
 
 
 class Job(NamedTuple):

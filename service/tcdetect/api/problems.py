@@ -29,6 +29,7 @@ def problem_response(error: RequestError) -> Response:
         status=cause.status,
         # A damaged file's names can hold code points that UTF-8 has not.
         detail=error.detail.encode(errors="replace").decode(),
+        options=list(error.options),
         request_id=request_id.get(),
     )
     return Response(problem.model_dump_json(), cause.status, error.headers, MEDIA_TYPE)

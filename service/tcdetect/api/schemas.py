@@ -31,6 +31,7 @@ class DetectQuery(_Query):
     )
     step: int = Field(0, ge=0, description="With `png`: the time to draw, from 0.")
     layers: bool = Field(False, description="With `json`: add the web page's images, and the maps.")
+    page: bool = Field(False, description="Name options in messages as the web page labels them.")
 
 
 class ClassifyQuery(_Query):
@@ -110,4 +111,5 @@ class Problem(BaseModel):
     title: str = Field(examples=["The file cannot be scored"])
     status: int = Field(examples=[422])
     detail: str = Field(examples=["olr.zip is a zip archive. Unzip it and give the file inside."])
+    options: list[str] = Field(description="Those that `detail` speaks of.", examples=[["units"]])
     request_id: str = Field(examples=["5f0c9b1e7a3d4c28"])

@@ -87,7 +87,7 @@ class Cluster:
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(
                     f"No Dask scheduler answers at {scheduler} ({error}); expected an address such as "
-                    "tcp://host:8786. Start one, or leave out --scheduler to score on this machine."
+                    "tcp://host:8786. Start one, or leave out ⟦scheduler⟧ to score on this machine."
                 ) from error
         return cls(scheduler, bundle, _Placement(device), owned)
 

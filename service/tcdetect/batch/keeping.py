@@ -33,20 +33,20 @@ class Keeper:
             if absent and not self.overwrite:
                 raise InputError(
                     f"{folder} holds results for inputs that this run lacks: {name_some(absent)}. Give "
-                    "another --out, --append to keep them beside the new ones, or --overwrite to delete them."
+                    "another ⟦out⟧, ⟦append⟧ to keep them beside the new ones, or ⟦overwrite⟧ to delete them."
                 )
             return []
         if absent and self.workspace.outdated:
             raise InputError(
-                f"--append cannot keep the results for {name_some(absent)}, as they were made with another "
-                "model or other options. Give those inputs too, or leave out --append to delete the results."
+                f"⟦append⟧ cannot keep the results for {name_some(absent)}, as they were made with another "
+                "model or other options. Give those inputs too, or leave out ⟦append⟧ to delete the results."
             )
         if self.overwrite:
             return [earlier[path] for path in absent if self.workspace.has_detections(earlier[path])]
         if reused := [path for path in earlier if path in now and not _covers(now[path], earlier[path])]:
             raise InputError(
                 f"{folder} holds results for fields that are no longer in {name_some(reused)}. To keep them, "
-                "give the new data a name of its own; to replace them, add --overwrite."
+                "give the new data a name of its own; to replace them, add ⟦overwrite⟧."
             )
         return self._with_detections([earlier[path] for path in absent])
 
@@ -59,7 +59,7 @@ class Keeper:
         if self.workspace.outdated and (results := [entry.path for entry in stale if entry.map_bytes]):
             raise InputError(
                 f"{self.workspace.folder} keeps all its earlier results, since {name_some(results)} cannot "
-                "be scored again. Mend that, give another --out, or leave it out to delete its results."
+                "be scored again. Mend that, give another ⟦out⟧, or leave it out to delete its results."
             )
         return [] if self.workspace.outdated else self._with_detections(stale)
 
@@ -77,7 +77,7 @@ class Keeper:
         if lost and not set(before.seconds or ()).isdisjoint(entry.seconds or ()):
             raise InputError(
                 f"It has changed, and {counted(len(lost), 'field')} that had results can no longer be "
-                "scored. Restore it, or add --overwrite to replace them."
+                "scored. Restore it, or add ⟦overwrite⟧ to replace them."
             )
 
     def _with_detections(self, entries: list[Entry]) -> list[Entry]:
@@ -87,7 +87,7 @@ class Keeper:
         if lost and not self.overwrite:
             raise InputError(
                 f"{self.workspace.folder / WORK} lacks the detections of {name_some(lost)}, which cannot be "
-                "scored again. Restore that hidden folder, give another --out, or add --overwrite to drop "
+                "scored again. Restore that hidden folder, give another ⟦out⟧, or add ⟦overwrite⟧ to drop "
                 "them from the tables."
             )
         return [entry for entry in entries if self.workspace.has_detections(entry)]

@@ -24,12 +24,12 @@ def choose_bundle(
         bundle = Bundle.load(model)
         is_own = bundle.fingerprint == made_with.model_fingerprint
         return bundle, is_shipped or (is_own and was_shipped), []
-    afresh = f"give --model {name if was_shipped else DEFAULT_MODEL} with --overwrite or another --out"
+    afresh = f"give ⟦model={name if was_shipped else DEFAULT_MODEL}⟧ with ⟦overwrite⟧ or another ⟦out⟧"
     own = own_bundle(folder, made_with)
     if own is None:
         raise InputError(
             f"{folder} was made with the model {name} ({made_with.model_fingerprint[:8]}), which it has no "
-            "sound copy of and this tcdetect does not ship. To go on, give --model that bundle's folder"
+            "sound copy of and this tcdetect does not ship. To go on, give ⟦model⟧ that bundle's folder"
             + f", which is tcdetect_models/{name} in the release that made it" * was_shipped
             + f". To score all inputs again with a shipped model, {afresh}."
         )

@@ -51,7 +51,7 @@ class Settings(BaseModel):
 
     def differences(self, wanted: "Settings") -> list[str]:
         found = [
-            f"--{name} {old or 'left out'}, not {new or 'left out'}"
+            f"⟦{name}⟧ {old or 'left out'}, not {new or 'left out'}"
             for (name, old), (_, new) in zip(self.reading, wanted.reading, strict=True)
             if old != new
         ]
@@ -146,8 +146,7 @@ class Record(BaseModel):
                 raise ValueError("a name is a path")
         except (FileNotFoundError, NotADirectoryError) as error:
             raise InputError(
-                f"{folder} has no {RECORD}; expected a folder that `tcdetect score --out` wrote. Check the "
-                "path."
+                f"{folder} has no {RECORD}; expected a folder that `tcdetect score` wrote. Check the path."
             ) from error
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(

@@ -21,7 +21,7 @@ from tcdetect.inference.devices import parse_device
 from tcdetect.notices import warn
 from tcdetect.storms import LinkRules
 from tcdetect.storms.tracks import link
-from tcdetect.wording import counted
+from tcdetect.wording import Message, counted
 
 
 def score(
@@ -51,7 +51,7 @@ def score(
     parse_device(device)
     if workers is not None and (workers < 1 or scheduler is not None):
         raise InputError(
-            "--workers takes 1 or more, and is for this machine alone. Leave it out with --scheduler."
+            "⟦workers⟧ takes 1 or more, and is for this machine alone. Leave it out with ⟦scheduler⟧."
         )
     listing = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs)
     folder = Path(out).expanduser().resolve()
@@ -100,9 +100,9 @@ def score(
         scored_fraction=mean_scored_fraction(entries),
         model=settings.model,
         device=run.device,
-        failures={path: str(error) for path, error in sorted(run.failures.items()) if path not in blank},
-        warnings=warnings,
-        notes=notes,
+        failures={path: Message(error) for path, error in sorted(run.failures.items()) if path not in blank},
+        warnings=list(map(Message, warnings)),
+        notes=list(map(Message, notes)),
     )
 
 
@@ -138,7 +138,7 @@ def _naming(failures: dict[Path, InputError]) -> Iterator[None]:
         if not failures:
             raise
         lines = [
-            f"{error}\n{counted(len(failures), 'input')} cannot be scored:",
+            f"{error.marked}\n{counted(len(failures), 'input')} cannot be scored:",
             *describe_failures(failures),
         ]
         raise InputError("\n  ".join(lines)) from error

@@ -12,6 +12,7 @@ from tcdetect.batch.timeline import describe_gaps, name_some
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.notices import Notices, collected_warnings
 from tcdetect.storms.tracks import Linked
+from tcdetect.wording import marked
 
 
 @dataclass(frozen=True)
@@ -58,5 +59,5 @@ def warnings_of(record: Record) -> list[str]:
 
 def describe_failures(failures: Mapping[Path, object]) -> list[str]:
     """A line for each, which names it."""
-    messages = {path: str(failures[path]) for path in sorted(failures)}
+    messages = {path: marked(failures[path]) for path in sorted(failures)}
     return [message if str(path) in message else f"{path}: {message}" for path, message in messages.items()]

@@ -23,7 +23,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
         lock = FileLock(folder / WORK / "lock", blocking=False).acquire()
     except Timeout as error:
         raise InputError(
-            f"Another run is writing to {folder}. Wait for it, or give another --out."
+            f"Another run is writing to {folder}. Wait for it, or give another ⟦out⟧."
         ) from error
     with lock:
         yield

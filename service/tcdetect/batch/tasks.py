@@ -136,7 +136,7 @@ def write_part(part: Part, *scored: ScoredBlock) -> None:
     if not part.files.maps.parent.is_dir():
         raise TcdetectError(
             f"A worker cannot see {part.files.maps.parent}; expected the output folder at the same path on "
-            "every machine. Give --out a folder on a shared file system."
+            "every machine. Give ⟦out⟧ a folder on a shared file system."
         )
     if not part.source.path.is_dir() and signature(part.source.path) != part.source.signature:
         raise changed_while_read(part.source.path)

@@ -42,13 +42,13 @@ _WORK_NAMES = "[0-9a-f]" * 20
 def claimed(folder: Path) -> Iterator[Record | None]:
     """Be the folder's one writer, and get any record it has. A run that scores nothing leaves nothing."""
     if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; expected a folder for --out. Name another.")
+        raise InputError(f"{folder} is a file; expected a folder for ⟦out⟧. Name another.")
     created = [path for path in (folder / WORK, folder / MAPS, folder, *folder.parents) if not path.exists()]
     is_new = not (folder / RECORD).exists()
     if is_new and (foreign := [name for name in (DETECTIONS, TRACKS) if (folder / name).exists()]):
         raise InputError(
             f"{folder} holds a {foreign[0]} but no {RECORD}, so tcdetect will not replace it. Move it, or "
-            "give another --out."
+            "give another ⟦out⟧."
         )
     is_empty = False
     try:
@@ -77,7 +77,7 @@ class Workspace:
         differences = _made_with(record, settings).differences(settings)
         if differences and not overwrite:
             raise InputError(
-                f"{folder} was made with {'; '.join(differences)}. Give another --out, or --overwrite to "
+                f"{folder} was made with {'; '.join(differences)}. Give another ⟦out⟧, or ⟦overwrite⟧ to "
                 "replace its results."
             )
         held = {entry.path: entry for entry in record.inputs}

@@ -7,11 +7,13 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
+from shlex import quote
 from typing import TYPE_CHECKING, Any
 
 import typer
 
 from tcdetect.errors import InputWarning, TcdetectError
+from tcdetect.wording import marked, spelled
 
 if TYPE_CHECKING:
     from tcdetect.inference.detector import Detector
@@ -30,16 +32,25 @@ def run(app: typer.Typer) -> None:
     try:
         app()
     except (TcdetectError, OSError) as error:
-        note(f"Error: {error}")
+        note(f"Error: {marked(error)}")
         sys.exit(2)
 
 
 def _format_warning(usual: Callable[..., str], message: Any, category: type[Warning], *place: Any) -> str:
-    return f"Warning: {message}\n" if category is InputWarning else usual(message, category, *place)
+    if category is InputWarning:
+        return f"Warning: {with_flags(message.args[0])}\n"
+    return usual(message, category, *place)
+
+
+def with_flags(message: str) -> str:
+    """With the options that it names as flags."""
+    return spelled(
+        message, lambda name, value: f"--{name.replace('_', '-')} {value and quote(value)}".strip()
+    )
 
 
 def note(message: str) -> None:
-    typer.echo(message, err=True)
+    typer.echo(with_flags(message), err=True)
 
 
 def load_detector(model: str, device: str) -> "Detector":

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tcdetect.cli.console import note, print_figures
+from tcdetect.cli.console import note, print_figures, with_flags
 from tcdetect.cli.options import Accumulation, Device, Json, Units, Variable
 from tcdetect.cli.truth import Labels, Model, Scored, Tracks, open_case
 from tcdetect.notices import collected_warnings
@@ -36,7 +36,9 @@ def evaluate(
                 figures = case.figures()
         finally:
             notices.pass_on()
-        print_figures(figures | {"warnings": notices.sentences()} if as_json else figures, as_json)
+        print_figures(
+            figures | {"warnings": [*map(with_flags, notices.sentences())]} if as_json else figures, as_json
+        )
         if plot:
             from tcdetect.plots.saving import save_figure
             from tcdetect.plots.skill import skill_figure

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, echo
 
+from tcdetect.cli.console import with_flags
 from tcdetect.cli.options import Accumulation, Json, Model, Units, Variable
 from tcdetect.errors import InputError
 from tcdetect.notices import Notices, collected_warnings
@@ -51,12 +52,13 @@ def inspect(
             check_scorable(olr, **Bundle.load(model).manifest.limits.model_dump())
             report["scored_fraction"] = _first_scored_fraction(olr, notices)
     except InputError as error:
-        report |= {"scorable": False, "reason": str(error)}
+        report |= {"scorable": False, "reason": with_flags(error.marked)}
         if report["variable"] is None:
             if as_json:
                 echo(json.dumps(report, indent=2))
             raise
-    echo(json.dumps(report | {"warnings": notices.sentences()}, indent=2) if as_json else _as_text(report))
+    report["warnings"] = [*map(with_flags, notices.sentences())]
+    echo(json.dumps(report, indent=2) if as_json else _as_text(report))
     notices.pass_on()
 
 

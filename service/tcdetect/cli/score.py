@@ -3,10 +3,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, echo
 
-from tcdetect.cli.console import note
+from tcdetect.cli.console import note, with_flags
 from tcdetect.cli.options import Accumulation, Device, Units, Variable
 from tcdetect.cli.track import KeepPrecursors, describe_tracks
-from tcdetect.wording import counted
+from tcdetect.wording import counted, marked
 
 
 def score(
@@ -81,10 +81,10 @@ def score(
         fields = "other fields" if summary.failures else "fields"
         echo(f"All {fields} were already done, with the model {summary.model}.")
     for line in summary.notes:
-        echo(line)
+        echo(with_flags(line))
     echo(f"Wrote {out}")
     for sentence in summary.warnings:
-        note(f"Warning: {sentence}")
+        note(f"Warning: {marked(sentence)}")
     if summary.failures:
         note(f"Error: {counted(len(summary.failures), 'input')} could not be scored.")
         for line in describe_failures(summary.failures):

@@ -40,7 +40,7 @@ def _named(sources: list[Source], variable: str) -> Source:
     # Several GRIB variables can share a short name, and then usually only one is at the top.
     namesakes = [source for source in sources if _short_name(source) == variable.lower()]
     if not namesakes:
-        raise InputError(f"There is no variable {variable!r}. Give --variable one of: {_listed(sources)}.")
+        raise InputError(f"There is no variable {variable!r}. Give ⟦variable⟧ one of: {_listed(sources)}.")
     return namesakes[0] if len(namesakes) == 1 else _best(namesakes, None)
 
 
@@ -53,12 +53,12 @@ def _best(sources: list[Source], units: str | None) -> Source:
         found = [f"{source.name} is {_lookalike(source)}" for source, _ in recognised[:_MOST_LISTED]]
         raise InputError(
             f"No OLR among the variables: {'; '.join([_listed(sources), *found])}. Expected {_EXPECTED}. "
-            "If one of them is that, name it with --variable, and give --units if it has none."
+            "If one of them is that, name it with ⟦variable⟧, and give ⟦units⟧ if it has none."
         )
     rank = min(known.rank for _, known in usable)
     best = [source for source, known in usable if known.rank == rank]
     if len(best) > 1:
-        raise InputError(f"Several variables could be the OLR: {_listed(best)}. Choose one with --variable.")
+        raise InputError(f"Several variables could be the OLR: {_listed(best)}. Choose one with ⟦variable⟧.")
     return best[0]
 
 
@@ -158,18 +158,18 @@ def _unit(source: Source, known: Known | None, units: str | None) -> Unit:
         if unit := parse_unit(units):
             _warn_if_overruled(source, known, unit)
             return unit
-        raise InputError(f"The units {units!r} are not known. Give --units as 'W m-2', 'J m-2', K or degC.")
+        raise InputError(f"The units {units!r} are not known. Give ⟦units⟧ as 'W m-2', 'J m-2', K or degC.")
     stated = text_of(source.field, "units")
     unit = Unit(known.quantity) if known and stated.lower() in UNSTATED else parse_unit(stated)
     found = f"{source.name} has the units {stated!r}" if stated else f"{source.name} has no units"
     if unit is None:
         raise InputError(
             f"{found}, so it is not known to be OLR or a temperature; expected {_EXPECTED}. "
-            "If it is one of these, give --units."
+            "If it is one of these, give ⟦units⟧."
         )
     if known and _are_unlike(known, unit):
         raise InputError(
             f"{found}, but its name or description means {known.quantity.value}, and the two have similar "
-            "values. Say which is right with --units."
+            "values. Say which is right with ⟦units⟧."
         )
     return unit

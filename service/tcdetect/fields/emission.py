@@ -127,9 +127,9 @@ def _has_clear_sky(sample: np.ndarray, bounds: Bounds, mostly_present: bool) -> 
 
 
 _REMEDIES = {
-    Quantity.FLUX: "Check --variable and --units; if the values are sums over time, give --units 'J m-2'.",
-    Quantity.ENERGY: "Give the period of the sums, such as --accumulation 3h, or --accumulation since-start.",
-    Quantity.TEMPERATURE: "Check that it is a calibrated 11 µm channel (--variable), and its --units.",
+    Quantity.FLUX: "Check ⟦variable⟧ and ⟦units⟧; if the values are sums over time, give ⟦units=J m-2⟧.",
+    Quantity.ENERGY: "Give the period of the sums, such as ⟦accumulation=3h⟧, or ⟦accumulation=since-start⟧.",
+    Quantity.TEMPERATURE: "Check that it is a calibrated 11 µm channel (⟦variable⟧), and its ⟦units⟧.",
 }
 
 

@@ -122,7 +122,7 @@ def _axes(field: xr.Variable, name: str) -> list[Hashable]:
     if _FIELD_DIMS & set(lowered) or len(dims) not in (2, 3):
         raise InputError(
             f"{name} has the dimensions {', '.join(map(str, dims))}; expected patches as (patch, y, x). "
-            "For a field, use `score` or /v1/detect, or give --tracks."
+            "For a field, use `score` or /v1/detect, or give ⟦tracks⟧."
         )
     if {"y", "x"} <= set(lowered):
         plane = [lowered["y"], lowered["x"]]
@@ -137,7 +137,7 @@ def _labels(label: xr.Variable, name: str) -> np.ndarray:
     labels = unpacked(label) if label.dtype.kind in "biuf" else label.to_numpy()
     if (others := labels[~(pd.isna(labels) | np.isin(labels, (0, 1)))]).size:
         raise InputError(
-            f"{name} has the label {others[0]}; expected 0 or 1. Convert the labels, or give --labels."
+            f"{name} has the label {others[0]}; expected 0 or 1. Convert the labels, or give ⟦labels⟧."
         )
     return labels
 

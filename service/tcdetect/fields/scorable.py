@@ -48,7 +48,7 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
     try:
         regridder_for(olr)
     except InputError as error:
-        causes.append(str(error))
+        causes.append(error.marked)
     if causes:
         raise InputError(" ".join(causes))
 

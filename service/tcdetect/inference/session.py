@@ -52,7 +52,7 @@ class Session:
                 if choice.kind == "cuda":
                     raise DeviceError(
                         f"CUDA was asked for, but {error}. Install the NVIDIA driver and tcdetect's cuda "
-                        "extra, or use --device cpu."
+                        "extra, or use ⟦device=cpu⟧."
                     ) from error
                 self.cpu_reason = str(error)
             else:

@@ -37,7 +37,7 @@ class Area(NamedTuple):
         width = (east - west) % 360 or abs(east - west)
         if not (-90 <= south <= north - 1 <= 89 and 1 <= width <= 360):
             raise InputError(
-                f"--area is {south:g} {north:g} {west:g} {east:g}; expected south, north, west and east "
+                f"⟦area⟧ is {south:g} {north:g} {west:g} {east:g}; expected south, north, west and east "
                 "edges at least 1° apart, such as 0 40 100 180."
             )
         west = float(wrap_longitude(west))
@@ -47,7 +47,7 @@ class Area(NamedTuple):
         if not (self.south < data.north and self.north > data.south and self.shifts(data.west, data.east)):
             edges = " ".join(f"{edge:.0f}" for edge in data)
             raise InputError(
-                f"--area lies outside the maps, whose edges are {edges}. Choose one within them."
+                f"⟦area⟧ lies outside the maps, whose edges are {edges}. Choose one within them."
             )
 
     @property

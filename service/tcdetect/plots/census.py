@@ -97,7 +97,7 @@ def shared_times(times: np.ndarray, best: BestTracks) -> np.ndarray:
     if not known.any():
         raise InputError(
             f"The run covers {span_text(times)} and the best tracks {best.describe_near()}, so they share no "
-            "day. To compare climates, choose the observed years with --best-years FIRST LAST."
+            "day. To compare climates, choose the observed years with ⟦best_years⟧ FIRST LAST."
         )
     if not known.all():
         warn(
@@ -116,7 +116,7 @@ def seasons_in(years: tuple[int, int], times: np.ndarray, best: BestTracks) -> n
     known = _known(seasons, best, DAY)
     if not (first <= years[0] <= years[1] <= last and known.any()):
         raise InputError(
-            f"--best-years is {years[0]} {years[1]}; expected a first and a last year from {first} to "
+            f"⟦best_years⟧ is {years[0]} {years[1]}; expected a first and a last year from {first} to "
             f"{last} in which the best tracks reach the run's season. They cover {best.describe_near()}."
         )
     if not known.all():

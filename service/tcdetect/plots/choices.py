@@ -61,11 +61,11 @@ class Choices:
             kinds = _ONLY_FOR.get(field.name, tuple(Kind))
             if self.kind not in kinds and getattr(self, field.name) != field.default:
                 raise InputError(
-                    f"--{field.name.replace('_', '-')} does not apply to --kind {self.kind}. Leave it out, "
-                    f"or use --kind {' or '.join(kinds)}."
+                    f"⟦{field.name}⟧ does not apply to ⟦kind={self.kind}⟧. Leave it out, "
+                    f"or use ⟦kind⟧ {' or '.join(kinds)}."
                 )
         check_suffix(self.out, self.kind)
         if self.wind_minutes not in (1, 10):
-            raise InputError(f"--wind-minutes is {self.wind_minutes}; expected 1 or 10.")
+            raise InputError(f"⟦wind_minutes⟧ is {self.wind_minutes}; expected 1 or 10.")
         if self.best_years and not self.best_tracks:
-            raise InputError("--best-years chooses among best tracks. Give them with --best-tracks.")
+            raise InputError("⟦best_years⟧ chooses among best tracks. Give them with ⟦best_tracks⟧.")

@@ -87,7 +87,7 @@ def _climatology(censuses: list[Census], area: Area, choices: Choices) -> Figure
 def _map(run: Run, choices: Choices) -> Figure:
     indices = _indices(run, choices)
     if choices.step >= len(indices):
-        raise InputError(f"There is no step {choices.step}; expected --step from 0 to {len(indices) - 1}.")
+        raise InputError(f"There is no step {choices.step}; expected ⟦step⟧ from 0 to {len(indices) - 1}.")
     return next(_scenes(run, indices[[choices.step]], choices))
 
 
@@ -96,7 +96,7 @@ def _frames(run: Run, choices: Choices, progress: Callable[[str, int, int], None
     if len(indices) > MOST_FRAMES:
         raise InputError(
             f"The animation would have {len(indices):,} frames; the limit is {MOST_FRAMES}. Choose a period "
-            "with --start and --end, or skip steps with --every."
+            "with ⟦start⟧ and ⟦end⟧, or skip steps with ⟦every⟧."
         )
     for done, figure in enumerate(_scenes(run, indices, choices)):
         progress("Drawing", done, len(indices))
@@ -120,7 +120,7 @@ def _indices(run: Run, choices: Choices) -> np.ndarray:
 
 def _times(run: Run) -> np.ndarray:
     if run.times is None:
-        raise InputError("The input has no times, and so no periods or tracks. Draw its maps, with --step.")
+        raise InputError("The input has no times, and so no periods or tracks. Draw its maps, with ⟦step⟧.")
     return run.times
 
 
@@ -132,7 +132,7 @@ def _member(run: Run, choices: Choices) -> int:
         remedy = (
             f"expected one of {', '.join(names)}" if names else "the input is no ensemble, so leave it out"
         )
-        raise InputError(f"--member is {choices.member}; {remedy}.")
+        raise InputError(f"⟦member⟧ is {choices.member}; {remedy}.")
     return names.index(choices.member)
 
 

@@ -61,7 +61,7 @@ class Period(NamedTuple):
         """The indices of the stamps within it, of which there must be some."""
         if not self.holds(times).any():
             raise InputError(
-                f"No time lies between --start and --end; the input runs from {stamp_text(times.min())} to "
+                f"No time lies between ⟦start⟧ and ⟦end⟧; the input runs from {stamp_text(times.min())} to "
                 f"{stamp_text(times.max())}. Choose a period within that."
             )
         return np.flatnonzero(self.holds(times))

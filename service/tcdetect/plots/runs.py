@@ -79,7 +79,7 @@ class FolderRun(Run):
                 try:
                     pixels = self._read_olr(index, self.members[member] if self.members else None)
                 except InputError as error:
-                    self._warn(f"Drawing without OLR. {error}")
+                    self._warn(f"Drawing without OLR. {error.marked}")
                     pixels = None
                 yield block.isel(time=place), pixels
 

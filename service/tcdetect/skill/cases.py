@@ -75,7 +75,7 @@ def truth_for(patches: Patches, labels: Path | None) -> pd.DataFrame:
     """A row for each patch: from the table if there is one, by name where it has names, else in order."""
     if labels is None:
         if patches.truth.columns.empty:
-            raise InputError("The patches have neither `label` nor `wind`. Give a table with --labels.")
+            raise InputError("The patches have neither `label` nor `wind`. Give a table with ⟦labels⟧.")
         return patches.truth
     table = read_labels(labels)
     if "patch" not in table:

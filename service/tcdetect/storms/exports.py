@@ -26,7 +26,7 @@ _ENDINGS = {".csv": "csv", ".nc": "netcdf", ".nc4": "netcdf", ".geojson": "geojs
 def format_of(path: Path) -> str:
     if path.suffix.lower() not in _ENDINGS:
         raise InputError(
-            f"{path.name} does not show a format; expected it to end in {', '.join(_ENDINGS)}. Give --format."
+            f"{path.name} does not show a format; expected it to end in {', '.join(_ENDINGS)}. Give ⟦format⟧."
         )
     return _ENDINGS[path.suffix.lower()]
 

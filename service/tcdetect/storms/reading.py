@@ -54,7 +54,7 @@ def read_detections(
     except InputError as error:
         raise InputError(
             f"{path.name} has a time that the {calendar} calendar lacks ({error.__cause__}). Correct it, or "
-            "name the table's own calendar, as in --calendar 360_day."
+            "name the table's own calendar, as in ⟦calendar=360_day⟧."
         ) from error
     for name in _LABELS & set(table.columns):
         codes, cells = pd.factorize(table[name])

@@ -60,7 +60,7 @@ function showProblem(title, problem) {
   byId("problem-title").textContent = title;
   byId("problem-detail").textContent = problem.message.replace(/^upload /, "The file ");
   byId("retry").hidden = !problem.passing;
-  if (/variable|units|accumulation/.test(problem.message)) showOptions(true);
+  if (problem.options?.length) showOptions(true);
   showNotice("problem");
   byId("problem").scrollIntoView({ block: "nearest" });
 }

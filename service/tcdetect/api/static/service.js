@@ -1,9 +1,10 @@
 /** Requests to the service. URLs are relative, so that the page works under a proxy's prefix. */
 
 export class Problem extends Error {
-  constructor(detail, status = 0) {
+  constructor(detail, status = 0, options = []) {
     super(detail);
     this.status = status;
+    this.options = options;
   }
 
   /** Whether the same request may succeed later. */
@@ -27,7 +28,7 @@ export const fetchJson = async (url) => parse(await request(url, {}));
 export async function detect(file, options, { key, signal, onProgress }) {
   // Learn of a missing key before a long upload, not after it.
   await request("v1/model", { key, signal });
-  const query = new URLSearchParams({ format: "json", layers: "true", ...options });
+  const query = new URLSearchParams({ format: "json", layers: "true", page: "true", ...options });
   return parse(await request(`v1/detect?${query}`, { key, signal, file, onProgress }));
 }
 
@@ -70,5 +71,6 @@ async function refusal(call) {
       ? problem.detail
       : `The service answered ${call.status} ${call.statusText}`;
   const seconds = Number(call.getResponseHeader("Retry-After"));
-  return new Problem(seconds ? `${detail}\nWait ${seconds} s before trying again.` : detail, call.status);
+  const wait = seconds ? `\nWait ${seconds} s before trying again.` : "";
+  return new Problem(detail + wait, call.status, problem?.options);
 }

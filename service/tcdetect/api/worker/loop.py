@@ -48,7 +48,7 @@ def _outcome(job: Job, detector: Detector, limits: Limits) -> Answer | Bug:
         return Answer(classify(job.upload, job.query, detector, limits, report), report)
     except InputError as error:
         cause = Cause.TOO_LARGE if isinstance(error, TooLargeError) else Cause.BAD_FILE
-        return Answer(RequestError(cause, job.upload.reworded(str(error))), report)
+        return Answer(RequestError(cause, job.upload.reworded(error.marked), options=error.options), report)
     except MemoryError:
         detail = (
             f"Reading it needs more than {limits.worker_memory_mb:,} MB. Cut out a region, or coarsen it."

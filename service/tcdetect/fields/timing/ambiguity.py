@@ -11,8 +11,8 @@ _MONTH_DAYS = 30
 _CALENDAR_DAYS = {_MONTH_DAYS: (28, 31), 91: (89, 92), 365: (360, 366)}
 
 ASK_FOR_PERIOD = (
-    "Say what period each value covers: --accumulation instant for snapshots, or a length, as in "
-    "--accumulation 1h or --accumulation 24h."
+    "Say what period each value covers: ⟦accumulation=instant⟧ for snapshots, or a length, as in "
+    "⟦accumulation=1h⟧ or ⟦accumulation=24h⟧."
 )
 
 

@@ -56,8 +56,8 @@ def since_start(source: Source, records: Records, start: float | None) -> Period
     if records.clock is None or start is None or start > records.time.min():
         raise InputError(
             f"{source.name} runs on from the start of the model run, and the file does not say when that "
-            f"was. If its time units count from the start, give --accumulation {SINCE_START}. If it is reset "
-            "at every output, give that period, such as --accumulation 3h."
+            f"was. If its time units count from the start, give ⟦accumulation={SINCE_START}⟧. If it is reset "
+            "at every output, give that period, such as ⟦accumulation=3h⟧."
         )
     return Periods(np.full_like(records.time, start), records.time)
 

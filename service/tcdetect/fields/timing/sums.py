@@ -50,7 +50,7 @@ def periods_of_sums(choice: Choice, records: Records, told: float | str | None, 
     if not isinstance(told, float) or not told:
         raise InputError(
             f"{source.name} is a sum in J m-2, and neither the file nor its values show over what period. "
-            f"Give the period, such as --accumulation 6h, or --accumulation {SINCE_START} for a forecast."
+            f"Give the period, such as ⟦accumulation=6h⟧, or ⟦accumulation={SINCE_START}⟧ for a forecast."
         )
     if stated and not is_sum:
         return stated._replace(summed=told)
