@@ -77,7 +77,7 @@ def _accuracy(study: Study, loss: str, unit: str, seed: int) -> float:
     windows, scenes = _pool(study.data)
     train, test = balanced_split(scenes, unit, seed)
     middle = (WINDOW - 1) / 2
-    positives = np.array([(row, middle, middle, scenes["wind"][row]) for row in train], dtype=POSITIVE)
+    positives = np.array([(row, middle, middle, scenes["wind"][row], np.nan, 1) for row in train], POSITIVE)
     files = [Samples("pool", windows, positives, np.zeros((len(windows), 1, 1), dtype=bool))]
     changes = {"grade_loss": loss, "seed": seed, "steps": study.steps(STEPS)}
     recipe = Recipe.read("zheng-2018").model_copy(update=changes | {"grades_only": True, "offset_weight": 0})

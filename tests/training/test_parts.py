@@ -57,7 +57,7 @@ def test_prepared_windows_near_a_storm_are_never_negatives(samples):
     assert set(by_name) == {"drawn-train", "wide-train", "whole-train"}
     for file in samples:
         assert file.negatives.any()
-        for image, y, x, _ in file.positives.tolist():
+        for image, y, x, *_ in file.positives.tolist():
             assert file.images[image, round(y), round(x) + 5] > 0.8
             rows, columns = np.nonzero(file.negatives[image])
             assert (np.hypot(rows * 8 + 31.5 - y, columns * 8 + 31.5 - x) >= 28).all()
@@ -104,6 +104,9 @@ def test_coarsening_and_time_means_keep_the_mean():
     assert time_means(field, 48) is None
 
 
-def test_scenes_beyond_the_latitude_limit_give_negatives_only(data):
+def test_scenes_beyond_the_latitude_limit_teach_wind_but_not_detection(data):
     (scenes,) = (file for file in prepare(data, max_latitude=17) if file.source == "wide")
-    assert (len(scenes.positives), scenes.negatives.any()) == (0, True)
+    assert scenes.negatives.any()
+    batch = Sampler([scenes], Recipe(batch_size=8), 0, [0]).draw()
+    assert np.isnan(batch.label[:4]).all()
+    assert np.isfinite(batch.wind_1min[:4]).all()

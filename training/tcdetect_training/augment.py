@@ -62,6 +62,10 @@ def faded(storm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def vary_look(window: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+    if recipe.tone_chance and rng.random() < recipe.tone_chance:
+        window = _retoned(window, rng)
+    if recipe.blur_chance and rng.random() < recipe.blur_chance:
+        window = cv2.GaussianBlur(window, (5, 5), rng.uniform(0.4, 1.1))
     if rng.random() < recipe.sensor_chance:
         window = _as_another_sensor(window, rng)
     if rng.random() < recipe.smear_chance:
@@ -102,6 +106,16 @@ def _as_another_sensor(window: np.ndarray, rng: np.random.Generator) -> np.ndarr
     if noise:
         window = window + rng.uniform(0, 0.02) * rng.standard_normal(window.shape, dtype=np.float32)
     return window
+
+
+def _retoned(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Like a model's or a picture's cloud: other contrasts at each height, and tops that may be flat."""
+    level = rng.uniform(0.55, 0.9)
+    return (
+        window
+        + rng.uniform(-0.1, 0.3) * np.minimum(window, level)
+        - rng.uniform(0, 1) * np.maximum(window - level, 0)
+    )
 
 
 def _smeared(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:

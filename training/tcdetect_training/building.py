@@ -10,8 +10,7 @@ from tcdetect_training.published.plain import four_convolutions, zheng_grader
 from tcdetect_training.published.residual import pyramid_net, shake_shake, wide_resnet
 from tcdetect_training.recipe import NetworkName, Recipe
 
-_NETWORKS: dict[NetworkName, Callable[[Recipe], nn.Module]] = {
-    "window_exact": lambda recipe: Member(recipe.widths),
+_PUBLISHED: dict[NetworkName, Callable[[Recipe], nn.Module]] = {
     "pyramid_net": pyramid_net,
     "wide_resnet": wide_resnet,
     "shake_shake": shake_shake,
@@ -21,5 +20,6 @@ _NETWORKS: dict[NetworkName, Callable[[Recipe], nn.Module]] = {
 }
 
 
-def build_network(recipe: Recipe) -> nn.Module:
-    return _NETWORKS[recipe.network](recipe)
+def build_network(recipe: Recipe, wind: bool = False) -> nn.Module:
+    """Only a window-exact member can have a head for the `wind`."""
+    return _PUBLISHED[recipe.network](recipe) if recipe.network in _PUBLISHED else Member(recipe.widths, wind)

@@ -11,7 +11,10 @@ from tcdetect.files import atomic_path
 from tcdetect_training.building import build_network
 from tcdetect_training.recipe import Recipe
 
-FORMAT_VERSION = 1
+# Format 1 has no wind.
+FORMAT_VERSION = 2
+# The folder in which a run keeps the bundle that it fine-tunes.
+PARENT = "parent"
 
 
 def checkpoint_path(run: Path, member: int) -> Path:
@@ -35,14 +38,14 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} does not exist. Run `tcdetect-train fit` first.") from None
     except Exception as error:  # torch raises a different class for each kind of damage
         raise InputError(f"{path} is not a readable checkpoint. Delete it and fit again.") from error
-    if state.get("format_version") != FORMAT_VERSION:
+    if state.get("format_version") not in (1, FORMAT_VERSION):
         raise InputError(
             f"{path} has checkpoint format {state.get('format_version')}; expected {FORMAT_VERSION}. "
             "Upgrade tcdetect."
         )
     for sampler in samplers_of(state):
         sampler["hardness"] = [np.array(hardness.numpy()) for hardness in sampler["hardness"]]
-    return state
+    return {"wind": False} | state
 
 
 def samplers_of(state: dict[str, Any]) -> list[dict[str, Any]]:
@@ -62,7 +65,7 @@ def load_members(run: Path) -> tuple[list[torch.nn.Module], Recipe]:
             raise InputError(
                 f"{path} has had {state['step']} of {recipe.steps} steps. Run `tcdetect-train fit` to finish."
             )
-        member = build_network(recipe)
+        member = build_network(recipe, state["wind"])
         member.load_state_dict(state["network"])
         members.append(member.eval())
     return members, recipe

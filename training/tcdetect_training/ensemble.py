@@ -5,25 +5,32 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from tcdetect.grades import GRADES
+from tcdetect.outputs import CORE_OUTPUTS, Channels
 from tcdetect_training.networks import Member, split_heads
 from tcdetect_training.views import MIRRORS, WindowViews
 
 MAJORITY = 0.5
+WIND_OUTPUTS = ("wind", "wind_low", "wind_high")
+# A graph without wind has the first of these.
+CHANNELS = Channels(CORE_OUTPUTS + WIND_OUTPUTS)
 
 
 def opinion_of(member: nn.Module, images: Tensor) -> Tensor:
-    """Channels that can be averaged: the probability, each grade's probability, and the offset."""
+    """Channels that can be averaged: the probability, each grade's probability, any winds, and the offset."""
     heads = split_heads(member(images).float())
-    return torch.cat([heads.system_logit.sigmoid(), heads.grade_logits.softmax(dim=1), heads.offset], dim=1)
+    parts = heads.system_logit.sigmoid(), heads.grade_logits.softmax(dim=1), heads.winds, heads.offset
+    return torch.cat([part for part in parts if part.shape[1]], dim=1)
 
 
 def scores_of(opinion: Tensor) -> Tensor:
-    """The graph's output channels, as `tcdetect.inference.session` lists them."""
+    """The graph's output channels, as `Ensemble.outputs` lists them."""
     # Rounding can carry a weighted mean of ones past 1.
-    probability, grades = opinion[:, :1].clamp(max=1), opinion[:, 1:-2].clamp(max=1)
+    probability, grades = opinion[:, :1].clamp(max=1), opinion[:, 1 : 1 + GRADES].clamp(max=1)
     # Simulated patches have no winds, so a head of its own would learn that their texture means "no".
     cyclone = probability * (1 - grades[:, :1])
-    return torch.cat([probability, cyclone, grades, opinion[:, -2:]], dim=1)
+    parts = probability, cyclone, grades, opinion[:, -2:], opinion[:, 1 + GRADES : -2].clamp(min=0)
+    return torch.cat([part for part in parts if part.shape[1]], dim=1)
 
 
 class Ensemble(nn.Module):
@@ -42,6 +49,8 @@ class Ensemble(nn.Module):
         self.views, self.voting = list(views), voting
         self.window_exact = set(views) <= set(MIRRORS) and all(isinstance(m, Member) for m in members)
         self.window_views = None if self.window_exact else WindowViews(views)
+        self.wind = all(isinstance(member, Member) and member.wind for member in members)
+        self.outputs = CORE_OUTPUTS + WIND_OUTPUTS * self.wind
 
     def forward(self, images: Tensor) -> Tensor:
         voters = list(zip(self.members, self.weights, strict=True))

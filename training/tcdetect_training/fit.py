@@ -13,13 +13,14 @@ from tcdetect.inference.bundle import Bundle
 from tcdetect_training.bagging import bag_of
 from tcdetect_training.building import build_network
 from tcdetect_training.checkpoints import (
+    PARENT,
     checkpoint_path,
     load_checkpoint,
     require_recipe,
     samplers_of,
     save_checkpoint,
 )
-from tcdetect_training.losses import distillation_loss, member_loss, worst_window_loss
+from tcdetect_training.losses import distillation_loss, member_loss, wind_loss, worst_window_loss
 from tcdetect_training.networks import Heads, split_heads
 from tcdetect_training.optimiser import Optimiser
 from tcdetect_training.origin import Origin
@@ -30,8 +31,18 @@ from tcdetect_training.sampling import Batch, Sampler
 from tcdetect_training.teacher import teacher_of
 from tcdetect_training.team import ALONE, Team
 
+# Of the steps. A member that lost the level of OLR at once would lose much of what it had learnt.
+_BLINDING_SHARE = 0.1
 # Windows are too small to share among threads.
 cv2.setNumThreads(0)
+
+
+def _learns_wind(files: list[Samples], recipe: Recipe, teacher: Bundle | None) -> bool:
+    if recipe.network != "window_exact" or not recipe.wind_weight:
+        return False
+    if teacher:
+        return "wind" in teacher.manifest.outputs
+    return any(np.isfinite(file.positives["wind_1min"]).any() for file in files)
 
 
 def fit_member(
@@ -49,10 +60,13 @@ def fit_member(
     With a `teacher`, the member learns that bundle's outputs instead of the batch's labels.
     """
     teach = teacher_of(teacher, device) if teacher else None
+    path, start = checkpoint_path(run, member), 0
+    state = load_checkpoint(path) if path.exists() else None
+    wind = state["wind"] if state else _learns_wind(files, recipe, teacher)
     torch.manual_seed(recipe.seed * 1000 + member)
-    network = build_network(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = build_network(recipe, wind).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if origin:
-        network.load_state_dict(origin.members[member].state_dict())
+        network.start_from(origin.members[member])
     # A bundle's norms are folded in, so their statistics must stay as they are.
     network.train(origin is None)
     optimiser = Optimiser(network, recipe, member)
@@ -64,13 +78,12 @@ def fit_member(
     identity = {
         "recipe": recipe.model_dump(),
         "data": {file.name: [len(file.positives), int(file.negatives.sum())] for file in files},
+        "wind": wind,
         "origin": origin.checksum if origin else None,
         "teacher": teacher.fingerprint if teacher else None,
     }
 
-    path, start = checkpoint_path(run, member), 0
-    if path.exists():
-        state = load_checkpoint(path)
+    if state:
         require_recipe(path, state, recipe)
         if state["data"] != identity["data"]:
             raise InputError(f"{path} was trained on other data. Use another run folder.")
@@ -90,6 +103,9 @@ def fit_member(
     elif recipe.pretrained and isinstance(network, MobileNet):
         network.load_pretrained(recipe.pretrained)
 
+    if origin and not teacher and team.rank == 0:
+        origin.bundle.save(run / PARENT)
+
     def run_on(images: np.ndarray, module: Callable[..., Tensor], *arguments: int) -> Tensor:
         channels_last = torch.from_numpy(images).to(device)[..., None].permute(0, 3, 1, 2)
         with torch.autocast(device.type, torch.bfloat16, enabled=recipe.bfloat16):
@@ -106,9 +122,8 @@ def fit_member(
             with torch.no_grad():
                 taught = run_on(batch.windows, teach, step)
             return distillation_loss(heads, taught, recipe)
-        return member_loss(
-            heads, on_device(batch.label), on_device(batch.wind), on_device(batch.offset), recipe
-        )
+        loss = member_loss(heads, *map(on_device, (batch.label, batch.wind, batch.offset)), recipe)
+        return loss + recipe.wind_weight * wind_loss(heads, on_device(batch.wind_1min)) if wind else loss
 
     def probability(heads: Heads) -> np.ndarray:
         return heads.system_logit.detach().sigmoid()[:, 0].cpu().numpy()
@@ -134,6 +149,8 @@ def fit_member(
         loss.backward()
         team.average(network)
         optimiser.step(step)
+        if recipe.bias_blind:
+            network.lose_level(1 / max(recipe.steps * _BLINDING_SHARE - step, 1))
         sampler.learn(batch, probability(heads).ravel())
         done = step + 1
         if done % recipe.steps_between_checkpoints == 0 or done == recipe.steps:

@@ -5,11 +5,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from tcdetect.grades import GRADE_FLOORS_KNOTS
-from tcdetect.inference.session import GRADE_PROBABILITY, OFFSET_EAST, OFFSET_NORTH, PROBABILITY
 from tcdetect.lattice import STRIDE
 from tcdetect_training.class_losses import LOSSES, Truth
+from tcdetect_training.ensemble import CHANNELS, WIND_OUTPUTS
 from tcdetect_training.networks import Heads
 from tcdetect_training.recipe import Recipe
+
+# The shares of true winds that lie below `wind_low` and below `wind_high`.
+WIND_QUANTILES = (0.1, 0.9)
+_USUAL_ERROR_KNOTS = 15
 
 
 def grade_shares(wind: Tensor, uncertainty_knots: float) -> Tensor:
@@ -33,8 +37,11 @@ def _system_loss(logit: Tensor, label: Tensor, recipe: Recipe) -> Tensor:
 
 
 def member_loss(heads: Heads, label: Tensor, wind: Tensor, offset: Tensor, recipe: Recipe) -> Tensor:
-    """`wind` and `offset` are NaN where they are not known."""
-    loss = _system_loss(heads.system_logit.flatten(), label, recipe) * (not recipe.grades_only)
+    """`label`, the 10-minute `wind` and `offset` are NaN where they are not known."""
+    known = label.isfinite()
+    loss = heads.system_logit.sum() * 0
+    if known.any() and not recipe.grades_only:
+        loss = _system_loss(heads.system_logit.flatten()[known], label[known], recipe)
     graded = wind.isfinite()
     if graded.any():
         grades = torch.bucketize(wind[graded], wind.new_tensor(GRADE_FLOORS_KNOTS), right=True)
@@ -51,6 +58,19 @@ def member_loss(heads: Heads, label: Tensor, wind: Tensor, offset: Tensor, recip
     return loss
 
 
+def wind_loss(heads: Heads, knots: Tensor) -> Tensor:
+    """Squared error for the wind, and the pinball loss for its interval. `knots` is NaN where not known."""
+    known = knots.isfinite()
+    errors = (knots[known, None] - heads.winds.flatten(1)[known]) / _USUAL_ERROR_KNOTS
+    quantiles = errors.new_tensor(WIND_QUANTILES)
+    pinball = errors[:, 1:] * (quantiles - (errors[:, 1:] < 0).float())
+    return (_robust_square(errors[:, 0]).sum() + pinball.sum()) / max(len(errors), 1)
+
+
+def _robust_square(errors: Tensor) -> Tensor:
+    return functional.huber_loss(errors, torch.zeros_like(errors), reduction="none", delta=2)
+
+
 def worst_window_loss(heads: Heads, safe: Tensor, recipe: Recipe) -> Tensor:
     """Each wide crop counts as one negative: its most alarming safe window."""
     logits = heads.system_logit.flatten(1).masked_fill(~safe.flatten(1), -torch.inf).amax(dim=1)
@@ -61,12 +81,16 @@ def worst_window_loss(heads: Heads, safe: Tensor, recipe: Recipe) -> Tensor:
 
 
 def distillation_loss(heads: Heads, taught: Tensor, recipe: Recipe) -> Tensor:
-    """`taught` has the graph's channels. Grades and offsets matter as far as there is a system."""
-    probability = taught[:, PROBABILITY].clamp(0, 1)
+    """`taught` has the graph's channels. All but the probability matter as far as there is a system."""
+    probability = taught[:, CHANNELS["probability"]].clamp(0, 1)
     system = functional.binary_cross_entropy_with_logits(heads.system_logit[:, 0], probability)
-    grades = functional.cross_entropy(heads.grade_logits, taught[:, GRADE_PROBABILITY], reduction="none")
-    offset = taught[:, [OFFSET_NORTH, OFFSET_EAST]]
+    shares = taught[:, CHANNELS["grade_probability"]]
+    grades = functional.cross_entropy(heads.grade_logits, shares, reduction="none")
+    offset = taught[:, [CHANNELS["center_lat_offset"], CHANNELS["center_lon_offset"]]]
     error = functional.smooth_l1_loss(heads.offset, offset, reduction="none", beta=2.0).mean(dim=1)
     details = recipe.grade_weight * grades + recipe.offset_weight * error / STRIDE
+    if heads.winds.shape[1]:
+        errors = (heads.winds - taught[:, [CHANNELS[name] for name in WIND_OUTPUTS]]) / _USUAL_ERROR_KNOTS
+        details = details + recipe.wind_weight * _robust_square(errors).sum(dim=1)
     # Half of a batch is positive.
     return system + 2 * (probability * details).mean()

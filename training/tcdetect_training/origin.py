@@ -13,7 +13,7 @@ from tcdetect.inference.manifest import Manifest
 from tcdetect.lattice import WINDOW
 from tcdetect_training.ensemble import Ensemble
 from tcdetect_training.graph import check_graph
-from tcdetect_training.networks import Member
+from tcdetect_training.networks import HEAD_CHANNELS, Member
 from tcdetect_training.recipe import Recipe
 
 Convolution = tuple[Tensor, Tensor]
@@ -59,7 +59,9 @@ class Origin:
         ratios = tuple(member.hard_negative_ratio for member in self.bundle.manifest.members)
         inherited = {"widths": self.members[0].widths, "hard_negative_ratios": ratios}
         kept = self.bundle.manifest.recipe
-        inherited |= {name: kept[name] for name in ("views", "member_weights", "voting") if name in kept}
+        inherited |= {
+            name: kept[name] for name in ("views", "member_weights", "voting", "bias_blind") if name in kept
+        }
         recipe = recipe.model_copy(
             update={k: v for k, v in inherited.items() if k not in recipe.model_fields_set}
         )
@@ -113,7 +115,7 @@ def _convolutions(graph: bytes) -> list[Convolution]:
 def _member_of(layers: list[Convolution]) -> Member:
     """The graph has batch norm folded in, so here each norm only adds its convolution's bias."""
     fine, middle, coarse, head = (len(layers[index][0]) for index in _WIDTH_LAYERS)
-    member = Member((fine, middle, coarse, head)).eval()
+    member = Member((fine, middle, coarse, head), wind=len(layers[-1][0]) > sum(HEAD_CHANNELS)).eval()
     convolutions = [layer for layer in member.modules() if isinstance(layer, nn.Conv2d)]
     norms = [layer for layer in member.modules() if isinstance(layer, nn.BatchNorm2d)]
     for norm in norms:

@@ -1,17 +1,16 @@
 """Turn a data folder's training files into labelled samples, a shard at a time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from tcdetect.errors import InputError
 from tcdetect.fields.patches import Patches, central_window, open_patches, open_tiff_parts
-from tcdetect.grades import TROPICAL_STATUSES, ten_minute_wind
+from tcdetect.grades import TROPICAL_STATUSES, one_minute_wind, ten_minute_wind
 from tcdetect.inference.gaps import fill_stack
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE, WINDOW, scale_olr, windows_within
 from tcdetect.skill.truth import BestTracks
@@ -37,7 +36,7 @@ def data_files(data: Path, kind: str, split: str) -> list[Path]:
 
 
 def prepare(data: Path, max_latitude: float = 90) -> Iterator[Samples]:
-    """Storm scenes poleward of `max_latitude` give no positive: they look like mid-latitude lows."""
+    """Storm scenes poleward of `max_latitude` teach wind but no detection: they look like other lows."""
     patches, storms, fields = (data_files(data, kind, "train") for kind in ("patches", "storms", "fields"))
     if not (patches or storms or fields):
         raise InputError(
@@ -74,60 +73,87 @@ def _filled(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return scale_olr(images), scorable
 
 
-def _centred(images: np.ndarray, chosen: np.ndarray, wind: np.ndarray) -> np.ndarray:
+def _centred(images: np.ndarray, chosen: np.ndarray, truth: pd.DataFrame) -> np.ndarray:
     y, x = (np.array(images.shape[1:]) - 1) / 2
-    return np.array([(image, y, x, wind[image]) for image in np.flatnonzero(chosen)], dtype=POSITIVE)
+    known = truth[["wind", "wind_1min", "label"]].to_numpy(float)
+    return np.array([(image, y, x, *known[image]) for image in np.flatnonzero(chosen)], dtype=POSITIVE)
 
 
-def _truth(patches: Patches, column: str, path: Path) -> np.ndarray:
+def truth_of(patches: Patches, path: Path) -> pd.DataFrame:
+    """What the file knows of each image, with `wind` (10-minute) and `wind_1min` in knots or NaN.
+
+    `wind_1min` is converted, except for the scenes in the data folder's SOURCE-1min-winds.csv.
+    """
+    truth = patches.truth.assign(wind=patches.truth.get("wind", np.nan))
+    truth["wind_1min"] = one_minute_wind(truth["wind"], 10)
+    if path.is_dir():
+        return truth
+    with xr.open_dataset(path) as stored:
+        names = ("storm_id", "time", "center_lat", "center_lon")
+        truth = truth.assign(
+            **{n: stored[n].to_numpy() for n in names if n in stored and stored[n].ndim == 1}
+        )
+    table = path.parent.with_name(f"{path.stem.split('-')[0]}-1min-winds.csv")
+    if table.exists():
+        keys = ["storm_id", "time"]
+        try:
+            given = pd.read_csv(table, dtype={"storm_id": str, "wind_1min": float}, parse_dates=["time"])
+            scenes = truth[keys].astype({"storm_id": str})
+            knots = scenes.merge(given.drop_duplicates(keys), how="left", on=keys)["wind_1min"]
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"{table} cannot be matched with {path.name}; expected the columns storm_id, time (ISO 8601, "
+                f"without a zone) and wind_1min, and the first two in both. ({error})"
+            ) from error
+        truth["wind_1min"] = knots.where(knots >= 0, truth["wind_1min"])
+    return truth
+
+
+def _truth(patches: Patches, column: str, path: Path) -> pd.DataFrame:
     if column not in patches.truth:
         raise InputError(
             f"{path} has no `{column}`; training needs one for each image. Add that variable, or put each "
             "TIFF in TC/ or nonTC/."
         )
-    return patches.truth[column].to_numpy()
+    return truth_of(patches, path)
 
 
 def _from_patches(path: Path) -> Iterator[Samples]:
     if path.is_dir():
         for number, patches in enumerate(open_tiff_parts(path, _images_per_shard(WINDOW**2))):
-            yield _labelled_patches(_shard_name(path, number), patches, slice(None), path)
+            yield _labelled_patches(
+                _shard_name(path, number), patches.read(slice(None)), _truth(patches, "label", path)
+            )
         return
     with open_patches(path) as patches:
+        truth = _truth(patches, "label", path)
         for name, part in _shards(path, patches):
-            yield _labelled_patches(name, patches, part, path)
+            yield _labelled_patches(name, patches.read(part), truth[part])
 
 
-def _labelled_patches(name: str, patches: Patches, part: slice, path: Path) -> Samples:
-    label = _truth(patches, "label", path)[part]
-    wind = patches.truth["wind"].to_numpy()[part] if "wind" in patches.truth else np.full(len(label), np.nan)
-    images, scorable = _filled(central_window(patches.read(part)))
-    positives = _centred(images, scorable[:, 0, 0] & (label == 1), wind)
+def _labelled_patches(name: str, olr: np.ndarray, truth: pd.DataFrame) -> Samples:
+    label = truth["label"].to_numpy()
+    images, scorable = _filled(central_window(olr))
+    positives = _centred(images, scorable[:, 0, 0] & (label == 1), truth)
     return Samples(name, images, positives, scorable & (label[:, None, None] == 0))
 
 
 def _from_scenes(path: Path, tracks: BestTracks, max_latitude: float) -> Iterator[Samples]:
-    scenes = xr.load_dataset(path, drop_variables="olr")
     with open_patches(path) as patches:
-        wind = _truth(patches, "wind", path)
-        places = list(
-            zip(*(scenes[key].to_numpy() for key in ("time", "center_lat", "center_lon")), strict=True)
-        )
+        truth = _truth(patches, "wind", path)
+        truth["label"] = np.where(truth["center_lat"].abs() <= max_latitude, 1, np.nan)
         for name, part in _shards(path, patches):
-            samples = _labelled_scenes(name, patches.read(part), wind[part], places[part], tracks)
-            latitudes = scenes["center_lat"].to_numpy()[part][samples.positives["image"]]
-            yield replace(samples, positives=samples.positives[abs(latitudes) <= max_latitude])
+            yield _labelled_scenes(name, patches.read(part), truth[part], tracks)
 
 
-def _labelled_scenes(
-    name: str, olr: np.ndarray, wind: np.ndarray, places: list[tuple[Any, ...]], tracks: BestTracks
-) -> Samples:
+def _labelled_scenes(name: str, olr: np.ndarray, truth: pd.DataFrame, tracks: BestTracks) -> Samples:
     images, negatives = _filled(olr)
     _, rows, columns = negatives.shape
-    positives = _centred(images, negatives[:, rows // 2, columns // 2], wind)
+    positives = _centred(images, negatives[:, rows // 2, columns // 2], truth)
     north, east = (_window_offsets(pixels) for pixels in images.shape[1:])
     negatives &= np.hypot(north[:, None], east) >= OFF_CENTRE_PIXELS
-    for safe, (time, lat, lon) in zip(negatives, places, strict=True):
+    places = (truth[name].to_numpy() for name in ("time", "center_lat", "center_lon"))
+    for safe, time, lat, lon in zip(negatives, *places, strict=True):
         if not safe.any():
             continue
         nearby = tracks.near(time, TRACK_SLACK)
@@ -154,6 +180,6 @@ def _from_fields(path: Path, tracks: BestTracks) -> Iterator[Samples]:
             negatives.append(frame.negatives)
             for system in frame.systems[frame.systems["status"].isin(_POSITIVE_STATUSES)].itertuples():
                 # Operational tracks give 1-minute winds.
-                positives.append((image, system.y, system.x, ten_minute_wind(system.wind, 1)))
+                positives.append((image, system.y, system.x, ten_minute_wind(system.wind, 1), system.wind, 1))
         name = _shard_name(path, number)
         yield Samples(name, np.stack(images), np.array(positives, dtype=POSITIVE), np.stack(negatives))

@@ -45,6 +45,7 @@ class Recipe(BaseModel):
     hard_negative_ratios: tuple[Probability, ...] = Field(default=(0.05, 0.2, 0.35, 0.5, 0.65), min_length=1)
     network: NetworkName = "window_exact"
     widths: tuple[int, int, int, int] = (16, 32, 64, 96)  # of the window-exact network
+    bias_blind: bool = False  # the window-exact network then sees only differences of OLR
     blocks_per_stage: PositiveInt = 1  # of the published residual networks
     max_filters: int = Field(default=64, ge=16)  # of the published networks, MobileNetV2 aside
     pretrained: str = ""  # MobileNetV2's weights: a Hugging Face name or a folder
@@ -68,6 +69,7 @@ class Recipe(BaseModel):
     m3ce_weight: NonNegativeFloat = 0.1
     grade_weight: float = 1.0
     offset_weight: float = 0.5
+    wind_weight: NonNegativeFloat = 1.0  # 0 for a bundle without wind
     wind_uncertainty_knots: NonNegativeFloat = 4.0
 
     # How often each source is drawn, by the first word of its file names. Other sources get `other`.
@@ -110,6 +112,8 @@ class Recipe(BaseModel):
     sensor_chance: float = 0.65
     paste_chance: Probability = 0
     fade_chance: Probability = 0
+    tone_chance: Probability = 0
+    blur_chance: Probability = 0
 
     views: Literal["single", "mirrors", "winner", "crops"] = "mirrors"
     member_weights: Literal["plain", "optimised"] = "optimised"
@@ -121,6 +125,8 @@ class Recipe(BaseModel):
             raise ValueError(
                 f"{self.network} cannot make dense sweeps; set steps_between_sweeps = 0 and wide_crops = 0"
             )
+        if self.network != "window_exact" and self.bias_blind:
+            raise ValueError(f"{self.network} cannot be made blind to a bias; set bias_blind = false")
         if self.pretrained and self.network != "mobilenet_v2":
             raise ValueError(
                 f'only mobilenet_v2 takes pretrained weights, not {self.network}; set pretrained = ""'

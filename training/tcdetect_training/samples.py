@@ -11,8 +11,9 @@ from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
 from tcdetect.lattice import STRIDE, WINDOW
 
-FORMAT_VERSION = 1
-POSITIVE = np.dtype([("image", "i4"), ("y", "f4"), ("x", "f4"), ("wind", "f4")])
+FORMAT_VERSION = 2
+# The centre in pixels, the 10-minute and 1-minute winds, and the label 1. NaN teaches nothing.
+POSITIVE = np.dtype([("image", "i4"), *((name, "f4") for name in ("y", "x", "wind", "wind_1min", "label"))])
 _ZIP_HEADER = struct.Struct("<26xHH")
 
 
@@ -22,7 +23,7 @@ class Samples:
 
     name: str
     images: np.ndarray  # (image, y, x), scaled, without gaps
-    positives: np.ndarray  # POSITIVE rows: the centre in pixels, and the 10-minute wind or NaN
+    positives: np.ndarray  # POSITIVE rows
     negatives: np.ndarray  # (image, row, column): True where a window is a safe negative
 
     @property
@@ -47,12 +48,16 @@ class Samples:
     @classmethod
     def load(cls, path: Path) -> "Samples":
         with np.load(path) as stored:
-            if stored["format_version"] != FORMAT_VERSION:
+            if stored["format_version"] not in (1, FORMAT_VERSION):
                 raise InputError(
                     f"{path} has format {stored['format_version']}; expected {FORMAT_VERSION}. "
                     "Run `tcdetect-train prepare` again."
                 )
-            return cls(path.stem, _mapped(path, "images.npy"), stored["positives"], stored["negatives"])
+            positives = stored["positives"]
+            if stored["format_version"] == 1:
+                # It does not say which winds were scaled by 0.93, so their 1-minute values are lost.
+                positives = np.array([(*row, np.nan, 1) for row in positives.tolist()], dtype=POSITIVE)
+            return cls(path.stem, _mapped(path, "images.npy"), positives, stored["negatives"])
 
 
 def _mapped(path: Path, member: str) -> np.ndarray:

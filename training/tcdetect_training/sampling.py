@@ -23,8 +23,9 @@ _SWEEP_PIXELS = 200_000
 
 class Batch(NamedTuple):
     windows: np.ndarray  # (batch, 64, 64): the positives, then the negatives
-    label: np.ndarray
+    label: np.ndarray  # this, the winds and the offset are NaN where they teach nothing
     wind: np.ndarray
+    wind_1min: np.ndarray
     offset: np.ndarray
     negatives: list[tuple[int, int]]  # the file and flat window index of each negative
 
@@ -57,12 +58,13 @@ class Sampler:
         rng, size = self._rng, self._recipe.batch_size
         positives = size if self._recipe.grades_only else size // 2
         windows = np.empty((size, WINDOW, WINDOW), dtype=np.float32)
-        wind = np.full(size, np.nan, dtype=np.float32)
+        wind, wind_1min = np.full((2, size), np.nan, dtype=np.float32)
         offset = np.full((size, 2), np.nan, dtype=np.float32)
-        label = (np.arange(size) < positives).astype(np.float32)
+        label = np.zeros(size, dtype=np.float32)
         for slot, index in enumerate(rng.choice(len(self._files), positives, p=self._positive_chances)):
             file = self._files[index]
-            image, y, x, wind[slot] = file.positives[rng.integers(len(file.positives))].item()
+            positive = file.positives[rng.integers(len(file.positives))].item()
+            image, y, x, wind[slot], wind_1min[slot], label[slot] = positive
             shift = self._shift(room=min(file.images.shape[1:]) - WINDOW)
             windows[slot] = self._window(file.images[image], y, x, shift)
             # Patches have no wind, and no exact centre either.
@@ -70,16 +72,16 @@ class Sampler:
                 offset[slot] = shift
                 if self._recipe.fade_chance and rng.random() < self._recipe.fade_chance:
                     windows[slot] = faded(windows[slot], rng)
-                    label[slot], wind[slot], offset[slot] = 0, np.nan, np.nan
+                    label[slot], wind[slot], wind_1min[slot], offset[slot] = 0, np.nan, np.nan, np.nan
         if self._recipe.grades_only:
-            return Batch(windows, label, wind, offset, [])
+            return Batch(windows, label, wind, wind_1min, offset, [])
         sources = rng.choice(len(self._files), size - positives, p=self._negative_chances)
         negatives = [(index, self._pick_negative(index)) for index in sources]
         for slot, (index, window) in enumerate(negatives, start=positives):
             file = self._files[index]
             image, y, x = file.place_of(window)
             windows[slot] = self._window(file.images[image], y, x, self._shift(room=0))
-        batch = Batch(windows, label, wind, offset, negatives)
+        batch = Batch(windows, label, wind, wind_1min, offset, negatives)
         return _mixed_up(batch, self._recipe.mixup_alpha, rng) if self._recipe.mixup_alpha else batch
 
     def draw_wide(self) -> WideCrops | None:
@@ -102,7 +104,7 @@ class Sampler:
 
     def learn(self, batch: Batch, probability: np.ndarray) -> None:
         """Misclassified negatives become more likely, the more so the worse their batch did."""
-        error_rate = np.mean((probability >= 0.5) != (batch.label >= 0.5))
+        error_rate = np.mean(((probability >= 0.5) != (batch.label >= 0.5)) & np.isfinite(batch.label))
         scores = probability[len(probability) - len(batch.negatives) :]
         for (index, window), score in zip(batch.negatives, scores, strict=True):
             hardness = self._hardness[index].reshape(-1)

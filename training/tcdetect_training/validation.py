@@ -1,6 +1,6 @@
 """The validation patches and storms, and the thresholds that are set on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,18 +8,19 @@ import pandas as pd
 
 from tcdetect.errors import InputError
 from tcdetect.fields.patches import open_patches
-from tcdetect.grades import grade_of
+from tcdetect.grades import CYCLONE_KNOTS
 from tcdetect.inference.gaps import fill_windows
 from tcdetect.inference.manifest import Thresholds
 from tcdetect.inference.scanning import Network
-from tcdetect.inference.session import CHANNELS, CYCLONE_PROBABILITY, PROBABILITY
 from tcdetect.lattice import scale_olr
 from tcdetect.skill.calibration import safe_threshold
 from tcdetect.skill.patches import RECALL
-from tcdetect_training.ensemble import MAJORITY
-from tcdetect_training.prepare import data_files
+from tcdetect_training.ensemble import CHANNELS, MAJORITY, WIND_OUTPUTS
+from tcdetect_training.losses import WIND_QUANTILES
+from tcdetect_training.prepare import data_files, truth_of
 
 _BATCH = 32
+_LEAST_STRETCH = 0.1
 # Without winds to validate on, nothing is called a cyclone.
 _NEVER = 1.0
 
@@ -44,30 +45,53 @@ class Validation:
         for path in files:
             with open_patches(path) as patches:
                 windows += map(fill_windows, patches.batches(_BATCH))
-                truths.append(patches.truth)
+                truths.append(truth_of(patches, path).assign(file=path.stem))
         filled, scorable = map(np.concatenate, zip(*windows, strict=True))
         return cls(files, scale_olr(filled[scorable]), pd.concat(truths)[scorable])
 
-    def with_winds(self) -> "Validation":
-        truth = self.truth.reindex(columns=["wind"])
-        known = truth["wind"].notna().to_numpy()
-        return Validation([], self.windows[known], truth[known])
+    def where(self, chosen: pd.Series) -> "Validation":
+        return replace(self, windows=self.windows[chosen.to_numpy()], truth=self.truth[chosen.to_numpy()])
 
     def scored_by(self, network: Network) -> np.ndarray:
         if not len(self.windows):
-            return np.empty((0, CHANNELS), dtype=np.float32)
+            return np.empty((0, CHANNELS.count), dtype=np.float32)
         batches = np.split(self.windows, range(_BATCH, len(self.windows), _BATCH))
         return np.concatenate([network(batch)[..., 0, 0] for batch in batches])
 
 
-def thresholds_for(network: Network, patches: Validation, storms: Validation, voting: str) -> Thresholds:
-    targets = {
-        "probability": patches.scored_by(network)[patches.truth["label"].to_numpy() == 1, PROBABILITY],
-        "cyclone_probability": storms.scored_by(network)[
-            grade_of(storms.truth["wind"]) > 0, CYCLONE_PROBABILITY
-        ],
+def storms_in(truth: pd.DataFrame) -> int:
+    """One storm's frames are nearly alike, so they count once. An image without a `storm_id` counts alone."""
+    named = truth.reindex(columns=["storm_id"])["storm_id"].replace("", np.nan)
+    return named.nunique() + int(named.isna().sum())
+
+
+def targets_of(patches: Validation, storms: Validation) -> dict[str, Validation]:
+    """For each threshold, the windows that should reach it."""
+    return {
+        "probability": patches.where(patches.truth["label"] == 1),
+        "cyclone_probability": storms.where(storms.truth["wind"] >= CYCLONE_KNOTS),
     }
-    return _THRESHOLD_RULES[voting](targets)
+
+
+def thresholds_for(network: Network, patches: Validation, storms: Validation, voting: str) -> Thresholds:
+    targets = targets_of(patches, storms).items()
+    return _THRESHOLD_RULES[voting]({key: part.scored_by(network)[:, CHANNELS[key]] for key, part in targets})
+
+
+def wind_adjustment(network: Network, storms: Validation) -> tuple[float, float, float]:
+    """The knots that remove the wind's bias, and the factors for its interval's reach down and up.
+
+    Each file has the same say, since the next source will be like none of them.
+    """
+    wind, low, high = storms.scored_by(network)[:, [CHANNELS[name] for name in WIND_OUTPUTS]].T
+    weights = 1 / storms.truth.groupby("file")["file"].transform("size").to_numpy()
+    errors = storms.truth["wind_1min"].to_numpy() - wind
+    shift = np.average(errors, weights=weights)
+    down, up = (
+        np.quantile((errors - shift) / reach, share, weights=weights, method="inverted_cdf")
+        for reach, share in zip(np.maximum([wind - low, high - wind], 1), WIND_QUANTILES, strict=True)
+    )
+    return float(shift), max(-float(down), _LEAST_STRETCH), max(float(up), _LEAST_STRETCH)
 
 
 def _for_recall(targets: dict[str, np.ndarray]) -> Thresholds:

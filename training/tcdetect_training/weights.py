@@ -5,7 +5,7 @@ from math import ceil
 import numpy as np
 import optuna
 
-from tcdetect.inference.session import CYCLONE_PROBABILITY, GRADE_PROBABILITY, PROBABILITY
+from tcdetect_training.ensemble import CHANNELS
 
 _TRIALS = 80
 _HARD_SHARE = 0.002
@@ -26,16 +26,16 @@ def optimise_weights(
     The objective is log loss, with each class weighted equally. Precision at one recall hangs on a single
     positive, and optimising it would fit noise.
     """
-    probability = patch_scores[..., PROBABILITY]
-    alarms = empty_scores[..., CYCLONE_PROBABILITY]
+    probability = patch_scores[..., CHANNELS["probability"]]
+    alarms = empty_scores[..., CHANNELS["cyclone_probability"]]
     # Nearly all of a field is easy, and false cyclones come from the rest.
     hardest = np.argsort(-alarms.mean(axis=0))[: ceil(alarms.shape[1] * _HARD_SHARE)]
     likelihoods = (
-        storm_scores[:, grades > 0, CYCLONE_PROBABILITY],
+        storm_scores[:, grades > 0, CHANNELS["cyclone_probability"]],
         1 - alarms[:, hardest],
         probability[:, labels == 1],
         1 - probability[:, labels == 0],
-        storm_scores[..., GRADE_PROBABILITY][:, np.arange(len(grades)), grades],
+        storm_scores[..., CHANNELS["grade_probability"]][:, np.arange(len(grades)), grades],
     )
     names = [f"member-{index}" for index in range(len(probability))]
 
