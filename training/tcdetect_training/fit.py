@@ -31,8 +31,6 @@ from tcdetect_training.sampling import Batch, Sampler
 from tcdetect_training.teacher import teacher_of
 from tcdetect_training.team import ALONE, Team
 
-# Of the steps. A member that lost the level of OLR at once would lose much of what it had learnt.
-_BLINDING_SHARE = 0.1
 # Windows are too small to share among threads.
 cv2.setNumThreads(0)
 
@@ -68,12 +66,16 @@ def fit_member(
     if origin:
         network.start_from(origin.members[member])
     # A bundle's norms are folded in, so their statistics must stay as they are.
-    network.train(origin is None)
+    live = origin is None or recipe.thaw
     optimiser = Optimiser(network, recipe, member)
     seed = [recipe.seed, member, team.rank] if team.rank else [recipe.seed, member]
     ratio = recipe.hard_negative_ratios[member]
     share = team.share_of(recipe)
     sampler = Sampler(bag_of(files, recipe, member), share, ratio, seed)
+    if origin and recipe.thaw:
+        windows = np.concatenate([sampler.draw().windows for _ in range(4)])
+        network.thaw(torch.from_numpy(windows[:, None]).to(device))
+    network.train(live)
     parts = {"network": network, "optimiser": optimiser}
     identity = {
         "recipe": recipe.model_dump(),
@@ -133,7 +135,7 @@ def fit_member(
             network.eval()
             with torch.no_grad():
                 sampler.sweep(lambda images: probability(forward(images)))
-            network.train(origin is None)
+            network.train(live)
         # Dropout, RReLU and Shake-Shake then draw alike in a resumed run.
         torch.manual_seed(np.random.SeedSequence([*seed, step]).generate_state(1)[0])
         batch = sampler.draw()
@@ -144,13 +146,15 @@ def fit_member(
             network.eval()
             worst = worst_window_loss(forward(wide.windows), on_device(wide.safe), recipe)
             loss = loss + worst * (share.wide_crops / share.batch_size)
-            network.train(origin is None)
+            network.train(live)
         network.zero_grad()
         loss.backward()
         team.average(network)
+        if recipe.bias_blind:
+            network.blind()
         optimiser.step(step)
         if recipe.bias_blind:
-            network.lose_level(1 / max(recipe.steps * _BLINDING_SHARE - step, 1))
+            network.blind()
         sampler.learn(batch, probability(heads).ravel())
         done = step + 1
         if done % recipe.steps_between_checkpoints == 0 or done == recipe.steps:

@@ -1,5 +1,6 @@
 """The window-exact member: one pass over a field equals a pass over each 64×64 window."""
 
+from contextlib import ExitStack
 from math import log
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ HEAD_CHANNELS = (1, GRADES, 2)
 # The wind, and the logarithms of how far its interval reaches down and up.
 WIND_CHANNELS = 3
 _TYPICAL_KNOTS, _KNOTS_PER_UNIT, _TYPICAL_REACH_KNOTS = 70, 30, 15
+# Where training leaves a kernel that batch norm follows.
+_KERNEL_RMS = 0.13
 
 
 def split_heads(output: Tensor) -> Heads:
@@ -94,10 +97,31 @@ class Member(nn.Sequential):
             state[name] = torch.cat([state[name], state[name][:WIND_CHANNELS] * 0])[: len(own)]
         self.load_state_dict(state)
 
-    def lose_level(self, share: float) -> None:
-        """Take this share of their means from the first kernels. With none left, they pass no bias on."""
-        kernels = next(self.parameters()).detach()
-        kernels -= kernels.mean(dim=(2, 3), keepdim=True) * share
+    @torch.no_grad()
+    def thaw(self, windows: Tensor) -> None:
+        """Undo the folding of batch norm, by its statistics on these windows, and wake channels that died."""
+        inputs: dict[nn.Module, Tensor] = {}
+        blocks = [block for block in self.modules() if isinstance(block, _NormalisedConv)]
+        with ExitStack() as hooks:
+            for block in blocks:
+                hooks.enter_context(
+                    block.register_forward_pre_hook(lambda at, args: inputs.update({at: args[0]}))
+                )
+            self.eval()(windows)
+        for block in blocks:
+            conv, norm, *_ = block
+            spread, mean = torch.std_mean(norm(conv(inputs[block])), dim=(0, 2, 3))
+            norm.weight.copy_(spread.clamp(min=spread.median() / 5))
+            norm.bias.copy_(mean.clamp(min=-1.5 * norm.weight))
+            kernels = conv.weight + 1e-6 * torch.randn_like(conv.weight)
+            conv.weight.copy_(kernels * _KERNEL_RMS / kernels.square().mean((1, 2, 3), keepdim=True).sqrt())
+
+    def blind(self) -> None:
+        """Make the first kernels, and their gradients, sum to zero. No bias in OLR then gets past them."""
+        kernels = next(self.parameters())
+        for values in (kernels.detach(), kernels.grad):
+            if values is not None:
+                values -= values.mean(dim=(2, 3), keepdim=True)
 
     def adjust_wind(self, knots: float, down: float, up: float) -> None:
         """Add `knots` to the wind, and multiply how far its interval reaches `down` and `up`."""
