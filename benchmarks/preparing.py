@@ -18,7 +18,7 @@ from benchmarks.pages import table
 from benchmarks.reading import in_fresh_process, peak_megabytes
 from tcdetect.lattice import WINDOW
 from tcdetect.skill.patches import NEGATIVES_PER_POSITIVE
-from tcdetect_training.prepare import prepare
+from tcdetect_training.data.shards import prepare
 
 # File systems limit the links to one file.
 _LINKS = 30_000

@@ -8,8 +8,8 @@ from tcdetect import Detector
 from tcdetect.cli.options import Model
 from tcdetect.skill.truth import BestTracks
 from tcdetect.tables import read_best_tracks
-from tcdetect_training.prepare import data_files
-from tcdetect_training.resolution import (
+from tcdetect_training.data.folder import data_files
+from tcdetect_training.export.limits import (
     MEANS_HOURS,
     SPACINGS_DEGREES,
     degraded_skill,

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.evidence.short_runs import data_needed, part_of
 from benchmarks.evidence.zheng import balanced_split
 from benchmarks.pages import fill, table
-from tcdetect_training.samples import POSITIVE, Samples
+from tcdetect_training.data.samples import POSITIVE, Samples
 
 
 def test_a_table_replaces_only_its_own_place(tmp_path):
@@ -41,7 +41,7 @@ def test_a_learning_curve_is_extrapolated_only_if_it_has_a_trend():
 
 
 def test_a_share_of_the_data_drops_both_classes():
-    positives = np.array([(image, 0, 0, 50) for image in range(40)], POSITIVE)
+    positives = np.array([(image, 0, 0, 50, 55, 1) for image in range(40)], POSITIVE)
     part = part_of(Samples("a", np.zeros((40, 1, 1)), positives, np.ones((40, 1, 1), bool)), 0.25, 3)
     assert part.positives["image"].tolist() == np.flatnonzero(part.negatives).tolist()
     assert len(part.positives) == 10

@@ -9,8 +9,8 @@ from benchmarks.evidence.scoring import scores_on, torch_detector
 from benchmarks.evidence.study import Study, with_interval
 from benchmarks.pages import table
 from tcdetect.inference.bundle import Bundle
-from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.origin import ensemble_of
+from tcdetect_training.networks.ensemble import Ensemble
+from tcdetect_training.networks.graph import ensemble_of
 
 
 def ingredients(study: Study) -> str:

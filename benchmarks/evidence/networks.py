@@ -8,9 +8,9 @@ from typing import Any
 from benchmarks.evidence.scoring import scores_on, torch_detector
 from benchmarks.evidence.study import CPU, Study, with_interval
 from benchmarks.pages import table
-from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.fit import fit_member
-from tcdetect_training.recipe import Recipe
+from tcdetect_training.fit.loop import fit_member
+from tcdetect_training.networks.ensemble import Ensemble
+from tcdetect_training.recipes import Recipe
 
 SECONDS = 90
 _TIMED_STEPS = 4

@@ -4,20 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
-import torch
 import xarray as xr
 
 from benchmarks.evidence.study import Study
 from tcdetect import Detector, find_detections, open_field
 from tcdetect.fields.patches import open_patches
 from tcdetect.inference.bundle import Bundle
-from tcdetect.inference.session import CPU_TILE, Session
+from tcdetect.inference.session import Session
 from tcdetect.skill.frames import match_frames
 from tcdetect.skill.patches import patch_skill
 from tcdetect.skill.truth import BestTracks
-from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.validation import thresholds_for
+from tcdetect_training.export.validation import thresholds_for
+from tcdetect_training.networks.ensemble import Ensemble, TorchBackend
 
 PATCH_FILES = {
     "nicam": "patches/nicam-test.nc",
@@ -27,21 +25,9 @@ PATCH_FILES = {
 FIELD_FILES = {"global": "fields/global-test.nc", "atlantic": "fields/atlantic-2017-test.nc"}
 
 
-class _TorchSession:
-    device, tile = "cpu", CPU_TILE
-
-    def __init__(self, ensemble: Ensemble, bfloat16: bool) -> None:
-        self._ensemble = ensemble.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._bfloat16 = bfloat16
-
-    def run(self, images: np.ndarray) -> np.ndarray:
-        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
-            return self._ensemble(torch.tensor(images[..., None]).permute(0, 3, 1, 2)).float().numpy()
-
-
 def torch_detector(ensemble: Ensemble, study: Study | None, bfloat16: bool = False) -> Detector:
     """With a study, it gets thresholds of its own from the validation files."""
-    bundle, session = Bundle.load(), _TorchSession(ensemble, bfloat16)
+    bundle, session = Bundle.load(), TorchBackend(ensemble, bfloat16=bfloat16)
     if study:
         thresholds = thresholds_for(session.run, *study.validation, "soft")
         bundle = replace(bundle, manifest=bundle.manifest.model_copy(update={"thresholds": thresholds}))

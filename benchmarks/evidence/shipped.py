@@ -14,7 +14,7 @@ from tcdetect.inference.bundle import Bundle
 from tcdetect.skill.curves import Ranking, rank_fields, rank_patches, reliability
 from tcdetect.skill.truth import BestTracks
 from tcdetect.tables import read_best_tracks
-from tcdetect_training.resolution import load_field
+from tcdetect_training.export.limits import load_field
 
 # The file, the label, the figure, its digits, and the ensemble's goal as a least or a greatest value.
 _SKILL = (

@@ -11,9 +11,9 @@ from scipy.stats import linregress, t
 from benchmarks.evidence.scoring import scores_on, torch_detector
 from benchmarks.evidence.study import SEEDS, Study, over_seeds
 from benchmarks.pages import table
-from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.samples import Samples
+from tcdetect_training.data.samples import Samples
+from tcdetect_training.networks.ensemble import Ensemble
+from tcdetect_training.recipes import Recipe
 
 STEPS = 1200
 HARD_RATIO = 0.35

@@ -18,12 +18,12 @@ from torch import nn
 from tcdetect.files import atomic_path
 from tcdetect.skill.truth import BestTracks
 from tcdetect.tables import read_best_tracks
-from tcdetect_training.checkpoints import load_members
-from tcdetect_training.fit import fit_member
-from tcdetect_training.prepare import prepare
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.samples import Samples, load_prepared
-from tcdetect_training.validation import Validation
+from tcdetect_training.data.samples import Samples, load_prepared
+from tcdetect_training.data.shards import prepare
+from tcdetect_training.export.validation import Validation, read_validation
+from tcdetect_training.fit.checkpoints import load_members
+from tcdetect_training.fit.loop import fit_member
+from tcdetect_training.recipes import Recipe
 
 CPU = torch.device("cpu")
 SEEDS = (0, 1, 2)
@@ -51,7 +51,7 @@ class Study:
 
     @cached_property
     def validation(self) -> tuple[Validation, Validation]:
-        return Validation.read(self.data, "patches"), Validation.read(self.data, "storms")
+        return read_validation(self.data)
 
     def steps(self, at_full_effort: float) -> int:
         return max(round(at_full_effort * self.effort), 2)

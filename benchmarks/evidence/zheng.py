@@ -15,10 +15,10 @@ from tcdetect.fields.patches import open_patches
 from tcdetect.grades import GRADES, grade_of
 from tcdetect.inference.gaps import fill_windows
 from tcdetect.lattice import WINDOW, scale_olr
-from tcdetect_training.networks import split_heads
-from tcdetect_training.prepare import data_files
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.samples import POSITIVE, Samples
+from tcdetect_training.data.folder import data_files
+from tcdetect_training.data.samples import POSITIVE, Samples
+from tcdetect_training.networks.member import split_heads
+from tcdetect_training.recipes import Recipe
 
 STEPS = 500
 PUBLISHED = {"mce": 0.7812, "mse": 0.8200, "ce": 0.8338, "m3ce": 0.8459, "ce_fmce": 0.8678}

@@ -15,12 +15,11 @@ from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.scanning import Network, scan_windows
 from tcdetect.inference.session import Session
 from tcdetect.lattice import WINDOW
-from tcdetect_training.building import build_network
-from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.graph import export_graph, fold_batch_norms
-from tcdetect_training.origin import Origin, ensemble_of
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.views import VIEW_SETS
+from tcdetect_training.networks.ensemble import Ensemble, TorchBackend
+from tcdetect_training.networks.graph import ensemble_of, export_graph
+from tcdetect_training.networks.published import build_network
+from tcdetect_training.networks.views import VIEW_SETS
+from tcdetect_training.recipes import Recipe
 
 BATCH_SIZES = (1, 4, 16, 32, 64, 256)
 _SGEMM_SIDE = 3072
@@ -42,15 +41,9 @@ def by_window(bench: Bench, network: Network, windows: int, sizes: Iterable[int]
 
 
 def in_torch(bench: Bench, device: str) -> tuple[Timer, int]:
-    ensemble = fold_batch_norms(ensemble_of(Bundle.load()))
     place = device.removesuffix("+tf32") if torch.cuda.is_available() else "cpu"
-    ensemble.eval().to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    @torch.inference_mode()
-    def network(windows: np.ndarray) -> np.ndarray:
-        return ensemble(torch.from_numpy(windows[..., None]).permute(0, 3, 1, 2).to(place)).cpu().numpy()
-
-    return by_window(bench, network, bench.count(256), (16, 64, 256))
+    backend = TorchBackend(ensemble_of(Bundle.load()), place)
+    return by_window(bench, backend.run, bench.count(256), (16, 64, 256))
 
 
 def winner(bench: Bench) -> tuple[Timer, int]:
@@ -70,7 +63,7 @@ def tobac(bench: Bench) -> Timer:
 def operations(height: int, width: int) -> float:
     """Floating-point operations in the default ensemble's convolutions, for one image in one piece."""
     bundle = Bundle.load()
-    members = Origin.of(bundle).members
+    members = ensemble_of(bundle).members
     with FlopCounterMode(display=False) as counter:
         for member in members:
             member.to("meta")(torch.empty(1, 1, height, width, device="meta"))

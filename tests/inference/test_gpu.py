@@ -16,8 +16,7 @@ from tcdetect.inference.devices import parse_device
 from tcdetect.inference.fixed_shapes import FixedShapes, padded_shape
 from tcdetect.inference.session import CPU, CUDA, GPU_TILE, OFFSET_NORTH
 from tcdetect.lattice import pixels_spanned, scale_olr
-from tcdetect_training.graph import fold_batch_norms
-from tcdetect_training.origin import ensemble_of
+from tcdetect_training.networks.graph import ensemble_of
 
 # Of any probability, as docs/speed.md states them.
 TOLERANCES = {"cuda": 1e-4, "cuda+tf32": 1e-2}
@@ -75,7 +74,7 @@ def test_tf32s_rounding_stays_within_its_tolerance(model, stormy):
         return ((values.contiguous().view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)
 
     detector, images = Detector.load(model, "cpu"), scale_olr(stormy.values)
-    ensemble = fold_batch_norms(ensemble_of(detector.bundle))
+    ensemble = ensemble_of(detector.bundle).folded()
     for layer in ensemble.modules():
         if isinstance(layer, torch.nn.Conv2d):
             layer.weight.data = to_ten_bits(layer.weight.data)

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 
 from tcdetect import Detector
-from tcdetect_training.checkpoints import load_checkpoint, load_members
-from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.fit import fit_member
-from tcdetect_training.origin import Origin
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.samples import load_prepared
+from tcdetect.inference.bundle import Bundle
+from tcdetect_training.data.samples import load_prepared
+from tcdetect_training.fit.checkpoints import load_checkpoint, load_members
+from tcdetect_training.fit.loop import fit_member
+from tcdetect_training.networks.ensemble import Ensemble
+from tcdetect_training.networks.graph import ensemble_of
+from tcdetect_training.recipes import Recipe
 
 STORED = Path(__file__).parent / "format-1"
 
@@ -34,4 +35,4 @@ def test_a_stopped_run_resumes_and_ends_where_it_would_have(tmp_path):
 
 
 def test_a_bundle_can_still_be_fine_tuned():
-    assert [member.widths for member in Origin.read(str(STORED / "bundle")).members] == [(2, 2, 2, 2)]
+    assert [member.widths for member in ensemble_of(Bundle.load(STORED / "bundle")).members] == [(2, 2, 2, 2)]

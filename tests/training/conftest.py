@@ -5,7 +5,7 @@ import xarray as xr
 
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
 from tcdetect.lattice import PIXEL_DEGREES
-from tcdetect_training.prepare import prepare
+from tcdetect_training.data.shards import prepare
 
 STORM = DrawnStorm(18, 135, north_per_day=0, east_per_day=0)
 OLR = {"units": "W m-2"}

@@ -10,13 +10,13 @@ from typer.testing import CliRunner
 
 from tcdetect import BundleError, Detector, InputError
 from tcdetect.inference.bundle import Bundle, checksum
-from tcdetect_training.checkpoints import load_members
 from tcdetect_training.cli import app
-from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.fit import fit_member
-from tcdetect_training.graph import check_graph, export_graph
-from tcdetect_training.origin import Origin
-from tcdetect_training.recipe import Recipe
+from tcdetect_training.fit.checkpoints import load_members
+from tcdetect_training.fit.loop import fit_member
+from tcdetect_training.fit.parents import for_fine_tuning
+from tcdetect_training.networks.ensemble import Ensemble
+from tcdetect_training.networks.graph import check_graph, ensemble_of, export_graph
+from tcdetect_training.recipes import Recipe
 
 CPU = torch.device("cpu")
 SHORT = Recipe(
@@ -113,18 +113,18 @@ def test_fine_tuning_starts_from_the_bundles_own_outputs(trained, tmp_path, monk
 
 
 def test_fine_tuning_refuses_other_layouts_and_other_starts(trained, samples, tmp_path):
-    origin = Origin.read(str(trained / "mine"))
+    bundle = Bundle.load(trained / "mine")
     with pytest.raises(InputError, match="the bundle has 2 window_exact members"):
-        origin.fitted(SHORT)
-    recipe = origin.fitted(Recipe(steps=1, batch_size=4, bfloat16=False))
+        for_fine_tuning(bundle, SHORT)
+    recipe, parent = for_fine_tuning(bundle, Recipe(steps=1, batch_size=4, bfloat16=False))
     list(fit_member(samples, recipe, 0, tmp_path, CPU))
     with pytest.raises(InputError, match="started from other weights"):
-        next(fit_member(samples, recipe, 0, tmp_path, CPU, origin))
-    manifest = origin.bundle.manifest
+        next(fit_member(samples, recipe, 0, tmp_path, CPU, parent))
+    manifest = bundle.manifest
     reordered = manifest.model_copy(update={"views": ["transpose"]})
-    Bundle(reordered, origin.bundle.graph).save(tmp_path / "other")
+    Bundle(reordered, bundle.graph).save(tmp_path / "other")
     with pytest.raises(InputError, match="another layout"):
-        Origin.read(str(tmp_path / "other"))
+        ensemble_of(Bundle.load(tmp_path / "other"))
 
 
 @pytest.mark.parametrize("window_exact", [True, False])

@@ -1,10 +1,9 @@
 import pytest
 import torch
 
-from tcdetect_training.class_losses import LOSSES, Truth
-from tcdetect_training.losses import grade_shares, member_loss
-from tcdetect_training.networks import split_heads
-from tcdetect_training.recipe import Recipe
+from tcdetect_training.fit.losses import LOSSES, Truth, grade_shares, member_loss
+from tcdetect_training.networks.member import split_heads
+from tcdetect_training.recipes import Recipe
 
 # For label 0 and the logits (1, 2, 0, -1): the softmax, and the gradients of CE and of the margin.
 P = torch.tensor([0.236883, 0.643914, 0.087144, 0.032059])

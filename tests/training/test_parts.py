@@ -6,15 +6,14 @@ from hypothesis import strategies as st
 
 from tcdetect.fields.synthetic import synthetic_field
 from tcdetect.lattice import scale_olr
-from tcdetect_training.augment import cut, placement
-from tcdetect_training.class_losses import fmce
-from tcdetect_training.losses import grade_shares
-from tcdetect_training.networks import Member
-from tcdetect_training.prepare import prepare
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.resolution import coarsen, time_means
-from tcdetect_training.sampling import Sampler
-from tcdetect_training.weights import optimise_weights
+from tcdetect_training.data.augmentation import cut, placement
+from tcdetect_training.data.batches import Sampler
+from tcdetect_training.data.shards import prepare
+from tcdetect_training.export.limits import coarsen, time_means
+from tcdetect_training.export.member_weights import optimise_weights
+from tcdetect_training.fit.losses import fmce, grade_shares
+from tcdetect_training.networks.member import Member
+from tcdetect_training.recipes import Recipe
 
 
 @pytest.mark.parametrize(

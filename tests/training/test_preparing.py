@@ -10,12 +10,12 @@ from typer.testing import CliRunner
 
 from tcdetect import InputError, open_field
 from tcdetect.fields.synthetic import synthetic_field
-from tcdetect_training import cutting, prepare
 from tcdetect_training.cli import app
-from tcdetect_training.export import export_bundle
-from tcdetect_training.fit import fit_member
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.samples import load_prepared
+from tcdetect_training.data import patches, shards
+from tcdetect_training.data.samples import load_prepared
+from tcdetect_training.export.bundles import export_bundle
+from tcdetect_training.fit.loop import fit_member
+from tcdetect_training.recipes import Recipe
 
 
 def write_tiffs(folder, count):
@@ -31,7 +31,7 @@ def write_tiffs(folder, count):
 def test_the_competitions_folders_alone_make_a_bundle(tmp_path):
     for split in ("train", "val"):
         write_tiffs(tmp_path / split, 8)
-    (tiffs,) = prepare.prepare(tmp_path)
+    (tiffs,) = shards.prepare(tmp_path)
     assert (len(tiffs.positives), tiffs.negatives.sum()) == (3, 4)
     np.testing.assert_allclose(tiffs.images[tiffs.positives["image"], 30], 0.8, atol=1e-6)
     recipe = Recipe(hard_negative_ratios=[0], widths=(4, 4, 4, 4), steps=2, bfloat16=False, views="single")
@@ -42,10 +42,10 @@ def test_the_competitions_folders_alone_make_a_bundle(tmp_path):
 
 
 def test_images_are_never_all_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(prepare, "SHARD_PIXELS", 10 * 64**2)
+    monkeypatch.setattr(shards, "SHARD_PIXELS", 10 * 64**2)
     write_tiffs(tmp_path / "train", 300)
     tracemalloc.start()
-    for shard in prepare.prepare(tmp_path):
+    for shard in shards.prepare(tmp_path):
         shard.save(tmp_path / "prepared")
     loaded = load_prepared(tmp_path / "prepared")
     _, peak = tracemalloc.get_traced_memory()
@@ -55,10 +55,10 @@ def test_images_are_never_all_in_memory(tmp_path, monkeypatch):
 
 
 def test_shards_teach_what_whole_files_do(data, samples, monkeypatch):
-    monkeypatch.setattr(prepare, "SHARD_PIXELS", 2 * 128**2)
-    shards = list(prepare.prepare(data))
+    monkeypatch.setattr(shards, "SHARD_PIXELS", 2 * 128**2)
+    parted = list(shards.prepare(data))
     for whole in samples:
-        parts = [shard for shard in shards if shard.source == whole.source]
+        parts = [shard for shard in parted if shard.source == whole.source]
         assert len(parts) == 2
         np.testing.assert_array_equal(np.concatenate([part.negatives for part in parts]), whole.negatives)
         positives = np.concatenate([part.images[part.positives["image"]] for part in parts])
@@ -71,12 +71,12 @@ def test_a_storm_in_a_gap_is_no_positive(data, tmp_path):
     (tmp_path / "fields").mkdir()
     field.to_netcdf(tmp_path / "fields" / "gap-train.nc")
     (tmp_path / "tracks.csv").write_text((data / "tracks.csv").read_text())
-    assert next(prepare.prepare(tmp_path)).positives["image"].tolist() == [1]
+    assert next(shards.prepare(tmp_path)).positives["image"].tolist() == [1]
 
 
 def test_cut_takes_precursors_to_the_lead_time_and_keeps_each_storm_in_one_split(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cutting, "PATCHES_PER_FILE", 4)
+    monkeypatch.setattr(patches, "PATCHES_PER_FILE", 4)
     synthetic_field([], south_north_west_east=(5, 25, 120, 160), steps=5).to_netcdf("olr.nc")
     with open_field("olr.nc") as field:
         times = field["time"].values
@@ -99,7 +99,7 @@ def test_cut_takes_precursors_to_the_lead_time_and_keeps_each_storm_in_one_split
         (1, "late"): 3,
     }
     assert (table[table["label"] == 1].groupby("storm_id")["split"].nunique() == 1).all()
-    winds = np.concatenate([shard.positives["wind"] for shard in prepare.prepare(tmp_path / "data")])
+    winds = np.concatenate([shard.positives["wind"] for shard in shards.prepare(tmp_path / "data")])
     assert sorted(winds) == pytest.approx(sorted(table.query("split == 'train' and label == 1")["wind"]))
     with pytest.raises(InputError, match="exists"):
         CliRunner().invoke(app, command, catch_exceptions=False)

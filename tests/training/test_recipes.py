@@ -7,13 +7,11 @@ from scipy.ndimage import median_filter
 
 from tcdetect import Detector, InputError
 from tcdetect.fields.synthetic import synthetic_field
-from tcdetect_training import export
-from tcdetect_training.building import build_network
-from tcdetect_training.checkpoints import load_members
-from tcdetect_training.fit import fit_member
-from tcdetect_training.published.plain import MedianFilter
-from tcdetect_training.published.residual import shake
-from tcdetect_training.recipe import Recipe, shipped_recipes
+from tcdetect_training.export import bundles
+from tcdetect_training.fit.checkpoints import load_members
+from tcdetect_training.fit.loop import fit_member
+from tcdetect_training.networks.published import MedianFilter, build_network, shake
+from tcdetect_training.recipes import Recipe, shipped_recipes
 
 CPU = torch.device("cpu")
 
@@ -29,7 +27,8 @@ def test_each_recipe_trains_and_resumes_exactly(samples, tmp_path, name):
     unbroken = list(fit_member(samples, shallow(name), 0, tmp_path / "a", CPU))
     resumed = [next(fit_member(samples, shallow(name), 0, tmp_path / "b", CPU)) for _ in unbroken]
     assert resumed == unbroken
-    assert load_members(tmp_path / "b")[0][0](torch.rand(3, 1, 64, 64)).shape == (3, 7, 1, 1)
+    channels = 10 if shallow(name).network == "window_exact" else 7
+    assert load_members(tmp_path / "b")[0][0](torch.rand(3, 1, 64, 64)).shape == (3, channels, 1, 1)
 
 
 def test_mobilenet_starts_from_its_pretrained_weights(samples, tmp_path):
@@ -52,9 +51,9 @@ def test_the_residual_networks_have_their_published_depths(name, convolutions):
 
 
 def test_a_padded_network_exports_to_a_bundle_that_scores_fields(samples, data, tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "choose_limits", lambda *_: (export.PROMISED, []))
+    monkeypatch.setattr(bundles, "choose_limits", lambda *_: (bundles.PROMISED, []))
     list(fit_member(samples, shallow("winner", voting="hard"), 0, tmp_path, CPU))
-    detector = Detector(export.export_bundle(tmp_path, data, "padded", print), "cpu")
+    detector = Detector(bundles.export_bundle(tmp_path, data, "padded", print), "cpu")
     assert not detector.manifest.window_exact
     assert detector.manifest.thresholds.probability == 0.5
     maps = detector.detect(synthetic_field(south_north_west_east=(10, 22, 130, 142), steps=1))

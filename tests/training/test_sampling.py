@@ -3,11 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tcdetect_training.augment import cut, pasted, placement, vary_look
-from tcdetect_training.bagging import bag_of
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.samples import POSITIVE, Samples
-from tcdetect_training.sampling import Sampler
+from tcdetect_training.data.augmentation import cut, pasted, placement, vary_look
+from tcdetect_training.data.batches import Sampler, bag_of
+from tcdetect_training.data.samples import POSITIVE, Samples
+from tcdetect_training.recipes import Recipe
 
 CHANCES = [name for name in Recipe.model_fields if name.endswith("_chance")]
 PLAIN = dict.fromkeys(CHANCES, 0) | {"quarter_turns": False, "max_zoom": 1, "shift_pixels": 0}
@@ -18,7 +17,7 @@ def flat():
     """Two positives of ones and forty negatives of zeros."""
     positive = np.arange(42) < 2
     images = np.ones((42, 64, 64), np.float32) * positive[:, None, None]
-    positives = np.array([(image, 31.5, 31.5, np.nan) for image in range(2)], POSITIVE)
+    positives = np.array([(image, 31.5, 31.5, np.nan, np.nan, 1) for image in range(2)], POSITIVE)
     return [Samples("flat", images, positives, ~positive[:, None, None])]
 
 
@@ -64,7 +63,7 @@ def test_no_safe_window_of_a_wide_crop_is_centred_on_a_storm():
     y, x = np.indices((200, 240))
     distance = np.hypot(y - 70, x - 150).astype(np.float32)
     negatives = distance[32:-31:8, 32:-31:8] > 30
-    field = Samples("field", distance[None], np.array([(0, 70, 150, 50)], POSITIVE), negatives[None])
+    field = Samples("field", distance[None], np.array([(0, 70, 150, 50, 55, 1)], POSITIVE), negatives[None])
     geometry = {name: 0 for name in CHANCES if name not in ("flip_chance", "rotation_chance")}
     crops = Sampler([field], Recipe(**geometry, wide_crops=300), 0.5, [0]).draw_wide()
     at_centres = crops.windows[:, 32:-31:8, 32:-31:8]

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.networks import Member
-from tcdetect_training.views import MIRRORS, VIEW_SETS, WARPS, WindowViews
+from tcdetect_training.networks.ensemble import Ensemble
+from tcdetect_training.networks.member import Member
+from tcdetect_training.networks.views import MIRRORS, VIEW_SETS, WARPS, WindowViews
 
 
 class Centroid(torch.nn.Module):

@@ -9,14 +9,11 @@ import typer
 
 from tcdetect.cli.console import note, run
 from tcdetect.cli.options import Device
-from tcdetect.errors import DeviceError, InputError, TcdetectError
+from tcdetect.errors import InputError, TcdetectError
 
 if TYPE_CHECKING:
-    import torch
-
-    from tcdetect.inference.bundle import Bundle
-    from tcdetect_training.origin import Origin
-    from tcdetect_training.recipe import Recipe
+    from tcdetect_training.fit.parents import Parent
+    from tcdetect_training.recipes import Recipe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -24,7 +21,7 @@ Data = Annotated[
     Path, typer.Option(help="A folder with any of patches/, storms/, fields/ and the competition's train/.")
 ]
 Prepared = Annotated[Path, typer.Option(help="The folder of prepared samples.")]
-Run = Annotated[Path, typer.Option("--run", help="The folder of checkpoints.")]
+RunFolder = Annotated[Path, typer.Option("--run", help="The folder of checkpoints.")]
 
 _DATA, _PREPARED, _RUN = Path("../shared/data"), Path("runs/prepared"), Path("runs/ensemble")
 
@@ -55,7 +52,7 @@ def cut(
     """Cut labelled patches from fields and tracks, split by storm into train, val and test files."""
     from tcdetect.skill.truth import BestTracks
     from tcdetect.tables import read_best_tracks
-    from tcdetect_training.cutting import Cutter, write_patches
+    from tcdetect_training.data.patches import Cutter, write_patches
 
     cutter = Cutter(BestTracks(read_best_tracks(tracks)), lead_hours, negatives_per_frame, wind_minutes)
     counts = write_patches(cutter.patches(fields), data / "patches", source)
@@ -72,7 +69,7 @@ def prepare(
     ] = 90,
 ) -> None:
     """Put the training files on the model's grid and label their windows."""
-    from tcdetect_training.prepare import prepare
+    from tcdetect_training.data.shards import prepare
 
     for samples in prepare(data, max_latitude):
         samples.save(prepared)
@@ -83,7 +80,7 @@ def prepare(
 @app.command()
 def fit(
     prepared: Prepared = _PREPARED,
-    run_folder: Run = _RUN,
+    run_folder: RunFolder = _RUN,
     recipe: Annotated[
         str | None, typer.Option(help="A shipped recipe's name, or a TOML file of settings.")
     ] = None,
@@ -96,18 +93,20 @@ def fit(
     device: Device = "auto",
 ) -> None:
     """Train the members. Run it again to resume from the last checkpoints."""
-    from tcdetect_training.origin import Origin
-    from tcdetect_training.recipe import Recipe
+    from tcdetect.inference.bundle import Bundle
+    from tcdetect_training.fit.parents import for_fine_tuning
+    from tcdetect_training.recipes import Recipe
 
-    origin = Origin.read(bundle) if bundle else None
-    if origin:
-        settings = origin.fitted(Recipe.read(recipe or "fine-tune"))
+    if bundle:
+        settings, parent = for_fine_tuning(Bundle.load(bundle), Recipe.read(recipe or "fine-tune"))
     else:
-        settings = Recipe.read(recipe) if recipe else Recipe()
+        settings, parent = Recipe.read(recipe) if recipe else Recipe(), None
     members = range(len(settings.hard_negative_ratios))
     if not set(member or []) <= set(members):
         raise InputError(f"--member must be from 0 to {members[-1]}; got {member}.")
-    _train(prepared, run_folder, settings, member or members, device, origin)
+    _train(prepared, run_folder, settings, parent, member or members, device)
+    if parent:
+        note(f"`tcdetect-train export --run {run_folder}` prints the skill before and after.")
 
 
 @app.command()
@@ -116,7 +115,7 @@ def distil(
         str, typer.Option("--from", help="The teacher: a bundle's name or folder.")
     ] = "ensemble",
     prepared: Prepared = _PREPARED,
-    run_folder: Run = Path("runs/fast"),
+    run_folder: RunFolder = Path("runs/fast"),
     recipe: Annotated[
         str, typer.Option(help="A shipped recipe's name, or a TOML file of settings.")
     ] = "fast",
@@ -124,39 +123,35 @@ def distil(
 ) -> None:
     """Train one member to give a bundle's outputs. Then `export` makes a fast bundle of it."""
     from tcdetect.inference.bundle import Bundle
-    from tcdetect_training.origin import student_of
-    from tcdetect_training.recipe import Recipe
+    from tcdetect_training.fit.parents import for_distilling
+    from tcdetect_training.recipes import Recipe
 
-    teacher = Bundle.load(bundle)
-    settings, origin = student_of(teacher, Recipe.read(recipe))
-    _train(prepared, run_folder, settings, [0], device, origin, teacher)
+    _train(prepared, run_folder, *for_distilling(Bundle.load(bundle), Recipe.read(recipe)), [0], device)
 
 
 def _train(
     prepared: Path,
-    run_folder: Path,
+    folder: Path,
     recipe: "Recipe",
+    parent: "Parent | None",
     members: Iterable[int],
     device: str,
-    origin: "Origin | None",
-    teacher: "Bundle | None" = None,
 ) -> None:
     from rich.progress import Progress
 
-    from tcdetect_training.fit import fit_member
-    from tcdetect_training.samples import load_prepared
-    from tcdetect_training.team import join_team
+    from tcdetect_training.data.samples import load_prepared
+    from tcdetect_training.fit.loop import fit_member
+    from tcdetect_training.fit.processes import join_processes, rank_and_size
 
-    chosen = _torch_device(device)
-    note(f"Training on {chosen}")
-    files = load_prepared(prepared)
-    with join_team(chosen) as team, Progress(disable=team.rank > 0) as progress:
+    with join_processes(device) as chosen, Progress(disable=rank_and_size()[0] > 0) as progress:
+        note(f"Training on {chosen}")
+        files = load_prepared(prepared)
         for index in members:
             task, losses = progress.add_task(f"member {index}", total=recipe.steps), []
-            for done, loss in fit_member(files, recipe, index, run_folder, chosen, origin, team, teacher):
+            for done, loss in fit_member(files, recipe, index, folder, chosen, parent):
                 progress.update(task, completed=done)
                 losses.append(loss)
-                if done % recipe.steps_between_checkpoints == 0 and team.rank == 0:
+                if done % recipe.steps_between_checkpoints == 0 and not progress.disable:
                     mean, losses = sum(losses) / len(losses), []
                     progress.console.print(f"member {index}: step {done} of {recipe.steps}, loss {mean:.3f}")
             progress.update(task, completed=recipe.steps)
@@ -165,33 +160,15 @@ def _train(
 @app.command()
 def export(
     out: Annotated[Path, typer.Option(help="The bundle's folder. Its name is the model's name.")],
-    run_folder: Run = _RUN,
+    run_folder: RunFolder = _RUN,
     data: Data = _DATA,
 ) -> None:
     """Weight the members, export them to ONNX, and set thresholds and limits on the validation files."""
-    from tcdetect_training.export import export_bundle
+    from tcdetect_training.export.bundles import export_bundle
 
     bundle = export_bundle(run_folder, data, out.resolve().name, note)
     bundle.save(out)
     typer.echo(f"Wrote {out}: {bundle.manifest.thresholds} {bundle.manifest.limits}")
-
-
-def _torch_device(device: str) -> "torch.device":
-    import torch
-
-    from tcdetect.inference.devices import parse_device
-    from tcdetect_training.team import local_rank
-
-    kind, gpu, _ = parse_device(device)
-    index = (gpu or 0) + (local_rank() or 0)
-    available = index < torch.cuda.device_count()
-    # Under torchrun, one process on the CPU beside others on GPUs would hang them all.
-    if not available and (kind == "cuda" or (kind == "auto" and torch.cuda.device_count())):
-        raise DeviceError(
-            f"torch sees {torch.cuda.device_count()} GPUs, so not cuda:{index}. "
-            "Use --device cpu, or fewer processes."
-        )
-    return torch.device("cuda", index) if available and kind != "cpu" else torch.device("cpu")
 
 
 def main() -> None:

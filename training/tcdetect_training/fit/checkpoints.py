@@ -8,8 +8,8 @@ import torch
 
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
-from tcdetect_training.building import build_network
-from tcdetect_training.recipe import Recipe
+from tcdetect_training.networks.published import build_network
+from tcdetect_training.recipes import Recipe
 
 # Format 1 has no wind.
 FORMAT_VERSION = 2
@@ -60,7 +60,7 @@ def load_members(run: Path) -> tuple[list[torch.nn.Module], Recipe]:
     for index in range(len(recipe.hard_negative_ratios)):
         path = checkpoint_path(run, index)
         state = load_checkpoint(path)
-        require_recipe(path, state, recipe)
+        _require_recipe(path, state, recipe)
         if state["step"] < recipe.steps:
             raise InputError(
                 f"{path} has had {state['step']} of {recipe.steps} steps. Run `tcdetect-train fit` to finish."
@@ -71,7 +71,23 @@ def load_members(run: Path) -> tuple[list[torch.nn.Module], Recipe]:
     return members, recipe
 
 
-def require_recipe(path: Path, state: dict[str, Any], recipe: Recipe) -> None:
+def checkpoint_to_resume(path: Path, identity: dict[str, Any], processes: int) -> dict[str, Any]:
+    """Refuses one with another recipe, data or parent than the `identity`'s, or other processes."""
+    state = load_checkpoint(path)
+    _require_recipe(path, state, Recipe.model_validate(identity["recipe"]))
+    if state["data"] != identity["data"]:
+        raise InputError(f"{path} was trained on other data. Use another run folder.")
+    if any(state.get(key) != identity[key] for key in ("origin", "teacher")):
+        raise InputError(f"{path} started from other weights. Use the same --from, or another run folder.")
+    if (count := len(samplers_of(state))) != processes:
+        raise InputError(
+            f"{path} was trained by {count} processes, not {processes}. "
+            "Resume with as many, or use another run folder."
+        )
+    return state
+
+
+def _require_recipe(path: Path, state: dict[str, Any], recipe: Recipe) -> None:
     stored = Recipe.model_validate(state["recipe"])
     changed = [name for name, value in recipe if getattr(stored, name) != value]
     if changed:

@@ -116,13 +116,6 @@ class Member(nn.Sequential):
             kernels = conv.weight + 1e-6 * torch.randn_like(conv.weight)
             conv.weight.copy_(kernels * _KERNEL_RMS / kernels.square().mean((1, 2, 3), keepdim=True).sqrt())
 
-    def blind(self) -> None:
-        """Make the first kernels, and their gradients, sum to zero. No bias in OLR then gets past them."""
-        kernels = next(self.parameters())
-        for values in (kernels.detach(), kernels.grad):
-            if values is not None:
-                values -= values.mean(dim=(2, 3), keepdim=True)
-
     def adjust_wind(self, knots: float, down: float, up: float) -> None:
         """Add `knots` to the wind, and multiply how far its interval reaches `down` and `up`."""
         bias = self[-1].get_parameter("bias").detach()

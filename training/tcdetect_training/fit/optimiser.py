@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tcdetect_training.recipe import Recipe
+from tcdetect_training.recipes import Recipe
 
 _WARM_UP_SHARE = 0.02
 
@@ -19,7 +19,7 @@ class Optimiser:
     def __init__(self, network: nn.Module, recipe: Recipe, member: int) -> None:
         self._peak_rate = recipe.learning_rate_of(member)
         self._recipe = recipe
-        self._kernels = [weight for weight in network.parameters() if weight.ndim == 4][1:-1]
+        self._first, *self._kernels, _ = (weight for weight in network.parameters() if weight.ndim == 4)
         self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
         hidden = set(self._kernels)
         rest = [weight for weight in network.parameters() if weight not in hidden]
@@ -34,10 +34,17 @@ class Optimiser:
         for kernel, matrix in zip(self._kernels, self._matrices, strict=True):
             assert kernel.grad is not None
             matrix.grad = _as_matrix(kernel.grad)
+        self._blind(self._first.grad)
         done = (step + 0.5) / self._recipe.steps
         for part in self._parts:
             part.param_groups[0]["lr"] = self._peak_rate * min(done / _WARM_UP_SHARE, 1 - done)
             part.step()
+        self._blind(self._first.detach())
+
+    def _blind(self, kernels: Tensor | None) -> None:
+        """No bias in OLR gets past first kernels that sum to zero."""
+        if self._recipe.bias_blind and kernels is not None:
+            kernels -= kernels.mean(dim=(2, 3), keepdim=True)
 
     def state_dict(self) -> list[dict[str, Any]]:
         return [part.state_dict() for part in self._parts]

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +11,9 @@ from scipy.ndimage import map_coordinates
 
 from tcdetect.errors import InputError
 from tcdetect.lattice import STRIDE, WINDOW, windows_within
-from tcdetect_training.augment import cut, faded, pasted, placement, vary_look
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.samples import Samples
+from tcdetect_training.data.augmentation import cut, faded, pasted, placement, vary_look
+from tcdetect_training.data.samples import Samples
+from tcdetect_training.recipes import Recipe
 
 # A storm's nearest window may be off the field's edge.
 FAR_SHIFT_PIXELS = 14
@@ -188,3 +190,19 @@ def _chances(files: list[Samples], counts: list[int], shares: dict[str, float]) 
     if not chances.any():
         raise InputError("The prepared data lacks positives or negatives; training needs both.")
     return chances / chances.sum()
+
+
+def bag_of(files: list[Samples], recipe: Recipe, member: int) -> list[Samples]:
+    """Bags share no negative until a file's negatives run out."""
+    available = sum(int(file.negatives.sum()) for file in files)
+    wanted = recipe.bag_negatives_per_positive * sum(len(file.positives) for file in files)
+    if not 0 < wanted < available:
+        return files
+    rng, bag = np.random.default_rng(recipe.seed), []
+    for file in files:
+        shuffled = rng.permutation(np.flatnonzero(file.negatives))
+        count = ceil(len(shuffled) * wanted / available)
+        negatives = np.zeros_like(file.negatives)
+        negatives.flat[shuffled.take(member * count + np.arange(count), mode="wrap")] = True
+        bag.append(replace(file, negatives=negatives))
+    return bag

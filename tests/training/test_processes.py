@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from tcdetect import InputError
-from tcdetect_training.checkpoints import load_checkpoint, samplers_of
-from tcdetect_training.fit import fit_member
-from tcdetect_training.recipe import Recipe
-from tcdetect_training.team import Team
+from tcdetect_training.fit.checkpoints import load_checkpoint, samplers_of
+from tcdetect_training.fit.loop import fit_member
+from tcdetect_training.fit.processes import share_of
+from tcdetect_training.recipes import Recipe
 
 CPU = torch.device("cpu")
 
@@ -21,7 +21,9 @@ def test_two_processes_train_one_member_on_batches_of_their_own(samples, tmp_pat
         file.save(tmp_path / "prepared")
     samples = sorted(samples, key=lambda file: file.name)
     path = tmp_path / "short.toml"
-    path.write_text("hard_negative_ratios = [0.5]\nwidths = [4, 4, 8, 8]\nsteps = 3\nbfloat16 = false")
+    path.write_text(
+        "hard_negative_ratios = [0.5]\nwidths = [4, 4, 8, 8]\nsteps = 3\nbfloat16 = false\nwide_crops = 2"
+    )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
@@ -33,7 +35,7 @@ def test_two_processes_train_one_member_on_batches_of_their_own(samples, tmp_pat
         timeout=300,
     )
     recipe = Recipe.read(path)
-    list(fit_member(samples, Team(0, 2).share_of(recipe), 0, tmp_path / "one", CPU))
+    list(fit_member(samples, share_of(recipe, 2), 0, tmp_path / "one", CPU))
     two, one = (load_checkpoint(tmp_path / run / "member-0.pt") for run in ("two", "one"))
     first, second = samplers_of(two)
     # The first process drew what it would have drawn alone, so only the second can have moved the weights.
@@ -45,4 +47,4 @@ def test_two_processes_train_one_member_on_batches_of_their_own(samples, tmp_pat
 
 def test_a_batch_must_divide_among_the_processes():
     with pytest.raises(InputError, match="multiple of 6"):
-        Team(0, 3).share_of(Recipe())
+        share_of(Recipe(), 3)

@@ -16,13 +16,13 @@ from tcdetect.grades import ten_minute_wind
 from tcdetect.lattice import STRIDE, WINDOW
 from tcdetect.notices import warn
 from tcdetect.skill.truth import BestTracks
-from tcdetect_training.frames import Frame, read_frames
+from tcdetect_training.data.folder import LabelledFrame, read_frames
 
 PATCHES_PER_FILE = 5_000
 _SPLITS = ("train",) * 14 + ("val",) * 3 + ("test",) * 3
 
 
-class Patch(NamedTuple):
+class CutPatch(NamedTuple):
     olr: np.ndarray
     label: int
     wind: float
@@ -43,7 +43,7 @@ class Cutter:
     negatives_per_frame: int
     wind_minutes: int
 
-    def patches(self, fields: list[Path]) -> Iterator[Patch]:
+    def patches(self, fields: list[Path]) -> Iterator[CutPatch]:
         rng, any_known = np.random.default_rng(0), False
         for path in fields:
             for frame in read_frames(path, self.tracks):
@@ -54,14 +54,14 @@ class Cutter:
                 any_known = True
                 yield from self._positives(frame)
                 for corner in rng.permutation(np.argwhere(frame.negatives))[: self.negatives_per_frame]:
-                    yield Patch(_window(frame, *corner * STRIDE), 0, np.nan, "", frame.time)
+                    yield CutPatch(_window(frame, *corner * STRIDE), 0, np.nan, "", frame.time)
         if not any_known:
             raise InputError(
                 f"The fields are far from every track, which cover {self.tracks.describe_near()}, so their "
                 "storms would pass for negatives. Give tracks for the same dates."
             )
 
-    def _positives(self, frame: Frame) -> Iterator[Patch]:
+    def _positives(self, frame: LabelledFrame) -> Iterator[CutPatch]:
         systems = frame.systems
         lead = (self.tracks.genesis.reindex(systems["track_id"]).to_numpy() - frame.time) / np.timedelta64(
             1, "h"
@@ -69,15 +69,15 @@ class Cutter:
         for system in systems[systems["is_cyclone"] | ((lead > 0) & (lead <= self.lead_hours))].itertuples():
             top, left = (round(pixel - (WINDOW - 1) / 2) for pixel in (system.y, system.x))
             wind = float(ten_minute_wind(system.wind, self.wind_minutes))
-            yield Patch(_window(frame, top, left), 1, wind, str(system.track_id), frame.time)
+            yield CutPatch(_window(frame, top, left), 1, wind, str(system.track_id), frame.time)
 
 
-def _window(frame: Frame, top: int, left: int) -> np.ndarray:
+def _window(frame: LabelledFrame, top: int, left: int) -> np.ndarray:
     # A view would keep the whole frame in memory.
     return frame.olr[top : top + WINDOW, left : left + WINDOW].copy()
 
 
-def write_patches(patches: Iterator[Patch], folder: Path, source: str) -> Counter[tuple[str, int]]:
+def write_patches(patches: Iterator[CutPatch], folder: Path, source: str) -> Counter[tuple[str, int]]:
     """Write SOURCE-SPLIT-NUMBER.nc as they fill. Returns the count of each split and label."""
     if not source.isalnum() or source in _SPLITS:
         raise InputError(
@@ -87,7 +87,7 @@ def write_patches(patches: Iterator[Patch], folder: Path, source: str) -> Counte
         raise InputError(
             f"{existing} exists; expected a new source. Delete {source}-*.nc, or choose another name."
         )
-    waiting: dict[str, list[Patch]] = defaultdict(list)
+    waiting: dict[str, list[CutPatch]] = defaultdict(list)
     counts: Counter[tuple[str, int]] = Counter()
 
     def flush(split: str) -> None:
@@ -106,7 +106,7 @@ def write_patches(patches: Iterator[Patch], folder: Path, source: str) -> Counte
     return counts
 
 
-def _dataset(patches: list[Patch]) -> xr.Dataset:
+def _dataset(patches: list[CutPatch]) -> xr.Dataset:
     olr, label, wind, storm_id, time = map(np.array, zip(*patches, strict=True))
     return xr.Dataset(
         {

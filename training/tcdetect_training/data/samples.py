@@ -1,9 +1,9 @@
 """Prepared training data: images on the model's grid, and the windows whose class is known."""
 
-import struct
-import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from tcdetect.lattice import STRIDE, WINDOW
 FORMAT_VERSION = 2
 # The centre in pixels, the 10-minute and 1-minute winds, and the label 1. NaN teaches nothing.
 POSITIVE = np.dtype([("image", "i4"), *((name, "f4") for name in ("y", "x", "wind", "wind_1min", "label"))])
-_ZIP_HEADER = struct.Struct("<26xHH")
 
 
 @dataclass(frozen=True)
@@ -36,39 +35,37 @@ class Samples:
         return image, row * STRIDE + (WINDOW - 1) / 2, column * STRIDE + (WINDOW - 1) / 2
 
     def save(self, folder: Path) -> None:
+        """Write NAME.npy, the images, and then NAME.npz, whose presence says that both are whole."""
+        (folder / f"{self.name}.npz").unlink(missing_ok=True)
+        with atomic_path(folder / f"{self.name}.npy") as path:
+            np.save(path, self.images)
         with atomic_path(folder / f"{self.name}.npz") as path:
-            np.savez(
-                path,
-                format_version=FORMAT_VERSION,
-                images=self.images,
-                positives=self.positives,
-                negatives=self.negatives,
-            )
+            np.savez(path, format_version=FORMAT_VERSION, positives=self.positives, negatives=self.negatives)
 
     @classmethod
     def load(cls, path: Path) -> "Samples":
+        """From NAME.npz. The images stay on disk, and are read as they are used."""
         with np.load(path) as stored:
-            if stored["format_version"] not in (1, FORMAT_VERSION):
+            version, images = stored["format_version"], path.with_suffix(".npy")
+            if version == 1:
+                return cls(path.stem, *_from_format_1(stored))
+            if version != FORMAT_VERSION or not images.exists():
                 raise InputError(
-                    f"{path} has format {stored['format_version']}; expected {FORMAT_VERSION}. "
+                    f"{path} has format {version}; expected {FORMAT_VERSION}, with {images.name} beside it. "
                     "Run `tcdetect-train prepare` again."
                 )
-            positives = stored["positives"]
-            if stored["format_version"] == 1:
-                # It does not say which winds were scaled by 0.93, so their 1-minute values are lost.
-                positives = np.array([(*row, np.nan, 1) for row in positives.tolist()], dtype=POSITIVE)
-            return cls(path.stem, _mapped(path, "images.npy"), positives, stored["negatives"])
+            return cls(path.stem, np.asarray(np.load(images, "r")), stored["positives"], stored["negatives"])
 
 
-def _mapped(path: Path, member: str) -> np.ndarray:
-    """An array left on disk, to be read as it is used. NumPy maps only files that are not in an archive."""
-    with zipfile.ZipFile(path) as archive, path.open("rb") as file:
-        file.seek(archive.getinfo(member).header_offset)
-        name_bytes, extra_bytes = _ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))
-        file.seek(file.tell() + name_bytes + extra_bytes)
-        np.lib.format.read_magic(file)
-        shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
-        return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, "F" if fortran else "C"))
+def _from_format_1(stored: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Its images are in the archive, which NumPy cannot map, so they are copied to a temporary file."""
+    archived = stored["images"]
+    with TemporaryFile() as file:
+        images = np.memmap(file, archived.dtype, "w+", shape=archived.shape)
+    images[:] = archived
+    # It does not say which winds were scaled by 0.93, so their 1-minute values are lost.
+    positives = np.array([(*row, np.nan, 1) for row in stored["positives"].tolist()], dtype=POSITIVE)
+    return np.asarray(images), positives, stored["negatives"]
 
 
 def load_prepared(folder: Path) -> list[Samples]:

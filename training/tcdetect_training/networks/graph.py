@@ -1,32 +1,35 @@
-"""The ensemble as one ONNX graph with a free batch size and, if it is window-exact, height and width."""
+"""The ensemble as one ONNX graph, and back."""
 
-import copy
 import logging
 import warnings
 
 import numpy as np
 import onnx
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from tcdetect.errors import BundleError
+from tcdetect.errors import BundleError, InputError
+from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.session import INPUT_NAME, OUTPUT_NAME, Session
 from tcdetect.lattice import STRIDE, WINDOW, pixels_spanned
-from tcdetect_training.ensemble import Ensemble
-from tcdetect_training.networks import CroppedResidual
+from tcdetect_training.networks.ensemble import Ensemble, TorchBackend
+from tcdetect_training.networks.member import HEAD_CHANNELS, CroppedResidual, Member
 
 TOLERANCE = 1e-4
 _OPSET = 18
+# A member's convolutions, and those that set its four widths.
+_LAYERS, _WIDTH_LAYERS = 11, (0, 3, 6, 7)
 
 
 def export_graph(ensemble: Ensemble) -> bytes:
+    """With a free batch size and, if the ensemble is window-exact, a free height and width."""
     exact = ensemble.window_exact
     example = torch.zeros(2, 1, *((pixels_spanned(3), pixels_spanned(4)) if exact else (WINDOW, WINDOW)))
     # The exporter reports on optional packages and on its own deprecations.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
-            _crop_by_convolution(fold_batch_norms(copy.deepcopy(ensemble).eval())),
+            _crop_by_convolution(ensemble.folded()),
             (example,),
             input_names=[INPUT_NAME],
             output_names=[OUTPUT_NAME],
@@ -53,29 +56,17 @@ def check_graph(graph: bytes, ensemble: Ensemble, images: np.ndarray) -> float:
     """Raise unless ONNX Runtime agrees with torch on these scaled images, whole and as single windows."""
     session = Session(graph, "cpu")
     height, width = (pixels - pixels % STRIDE for pixels in images.shape[1:])
-    differences = []
+    reference, differences = TorchBackend(ensemble), []
     whole = images[:1, :height, : max(width - STRIDE, WINDOW)]
     for batch in (
         images[:, :WINDOW, :WINDOW],
         whole if ensemble.window_exact else whole[:, -WINDOW:, -WINDOW:],
     ):
-        with torch.no_grad():
-            expected = ensemble.eval()(torch.from_numpy(batch[:, None].copy())).numpy()
-        differences.append(np.abs(session.run(batch) - expected).max())
+        differences.append(np.abs(session.run(batch) - reference.run(batch)).max())
     worst = float(np.max(differences))
     if not worst <= TOLERANCE:
         raise BundleError(f"ONNX differs from torch by {worst:.2g}; at most {TOLERANCE} is allowed.")
     return worst
-
-
-def fold_batch_norms(network: nn.Module) -> nn.Module:
-    """Left to the exporter, folding would store each member's weights once for every view."""
-    for block in list(network.modules()):
-        if isinstance(block, nn.Sequential):
-            for index, (conv, norm) in enumerate(zip(list(block), list(block)[1:], strict=False)):
-                if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                    block[index], block[index + 1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
-    return network
 
 
 def _crop_by_convolution(network: nn.Module) -> nn.Module:
@@ -104,3 +95,50 @@ def _match_residual_shapes(graph: onnx.GraphProto) -> None:
 def _name_axes(tensor: onnx.ValueInfoProto, vertical: str, horizontal: str) -> None:
     dims = tensor.type.tensor_type.shape.dim
     dims[0].dim_param, dims[2].dim_param, dims[3].dim_param = "batch", vertical, horizontal
+
+
+def ensemble_of(bundle: Bundle) -> Ensemble:
+    """A window-exact bundle in torch, read back from its graph. Batch norm is folded: keep it in `eval`."""
+    manifest, layers = bundle.manifest, _convolutions(bundle.graph)
+    model, remedy = f"The model {manifest.name}", "Give a window-exact bundle, or leave --from out."
+    if not manifest.window_exact:
+        raise InputError(f"{model} is not window-exact, so it cannot be fine-tuned. {remedy}")
+    try:
+        weights = [member.weight for member in manifest.members]
+        members = [_member_of(layers[index * _LAYERS :][:_LAYERS]) for index in range(len(weights))]
+        ensemble = Ensemble(members, weights, manifest.views, manifest.recipe.get("voting", "soft"))
+        check_graph(bundle.graph, ensemble, np.random.default_rng(0).random((1, WINDOW, WINDOW), "f4"))
+    except (BundleError, LookupError, RuntimeError, ValueError) as error:
+        raise InputError(f"{model} has layers of another layout. {remedy}") from error
+    return ensemble
+
+
+def _convolutions(graph: bytes) -> list[tuple[Tensor, Tensor]]:
+    """Kernels and biases in the order in which they first run, without the dilated ones that only crop."""
+    model = onnx.load_from_string(graph).graph
+    stored = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.initializer}
+    layers = {}
+    for node in model.node:
+        dilated = any(field.name == "dilations" and max(field.ints) > 1 for field in node.attribute)
+        if node.op_type == "Conv" and not dilated and node.input[1] in stored:
+            # The exporter drops a bias of zeros.
+            kernel, *bias = (stored[name] for name in node.input[1:] if name in stored)
+            layers[node.input[1]] = (kernel, bias[0] if bias else torch.zeros(len(kernel)))
+    return list(layers.values())
+
+
+def _member_of(layers: list[tuple[Tensor, Tensor]]) -> Member:
+    """The graph has batch norm folded in, so here each norm only adds its convolution's bias."""
+    fine, middle, coarse, head = (len(layers[index][0]) for index in _WIDTH_LAYERS)
+    member = Member((fine, middle, coarse, head), wind=len(layers[-1][0]) > sum(HEAD_CHANNELS)).eval()
+    convolutions = [layer for layer in member.modules() if isinstance(layer, nn.Conv2d)]
+    norms = [layer for layer in member.modules() if isinstance(layer, nn.BatchNorm2d)]
+    for norm in norms:
+        norm.running_var = torch.full((norm.num_features,), 1 - norm.eps)
+    with torch.no_grad():
+        for conv, biased, (kernel, bias) in zip(
+            convolutions, [*norms, convolutions[-1]], layers, strict=True
+        ):
+            conv.weight.copy_(kernel)
+            biased.get_parameter("bias").copy_(bias)
+    return member

@@ -31,7 +31,7 @@ NetworkName = Literal[
     "zheng_grader",
 ]
 
-_SHIPPED = Path(__file__).parent / "recipes"
+_SHIPPED = Path(__file__).parent
 
 
 def shipped_recipes() -> list[str]:

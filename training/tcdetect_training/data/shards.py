@@ -6,33 +6,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from tcdetect.errors import InputError
 from tcdetect.fields.patches import Patches, central_window, open_patches, open_tiff_parts
-from tcdetect.grades import TROPICAL_STATUSES, one_minute_wind, ten_minute_wind
+from tcdetect.grades import TROPICAL_STATUSES, ten_minute_wind
 from tcdetect.inference.gaps import fill_stack
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE, WINDOW, scale_olr, windows_within
 from tcdetect.skill.truth import BestTracks
 from tcdetect.sphere import distance_km
-from tcdetect.tables import read_best_tracks
-from tcdetect_training.frames import TRACK_SLACK, clear_of, read_frames
-from tcdetect_training.samples import POSITIVE, Samples
+from tcdetect_training.data.folder import TRACK_SLACK, clear_of, data_files, read_frames, tracks_in, truth_of
+from tcdetect_training.data.samples import POSITIVE, Samples
 
 # A window this far from a scene's own storm teaches "not centred here".
 OFF_CENTRE_PIXELS = 28
 # What is in memory at once: 20,000 patches, or 45 global frames.
 SHARD_PIXELS = 20_000 * WINDOW**2
 _POSITIVE_STATUSES = (*TROPICAL_STATUSES, "TD")
-
-
-def data_files(data: Path, kind: str, split: str) -> list[Path]:
-    """Files such as storms/westpac-train-a.nc, where the split is a whole word of the name."""
-    paths = sorted((data / kind).glob("*.nc"))
-    if kind == "patches":
-        # Folders of TIFFs: the competition's own train/, or such as patches/nicam-train/.
-        paths += [path for path in (data / split, *sorted((data / kind).glob("*"))) if path.is_dir()]
-    return [path for path in paths if split in path.stem.split("-")]
 
 
 def prepare(data: Path, max_latitude: float = 90) -> Iterator[Samples]:
@@ -46,7 +35,7 @@ def prepare(data: Path, max_latitude: float = 90) -> Iterator[Samples]:
     for path in patches:
         yield from _from_patches(path)
     if storms or fields:
-        tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
+        tracks = tracks_in(data)
         for path in storms:
             yield from _from_scenes(path, tracks, max_latitude)
         for path in fields:
@@ -77,36 +66,6 @@ def _centred(images: np.ndarray, chosen: np.ndarray, truth: pd.DataFrame) -> np.
     y, x = (np.array(images.shape[1:]) - 1) / 2
     known = truth[["wind", "wind_1min", "label"]].to_numpy(float)
     return np.array([(image, y, x, *known[image]) for image in np.flatnonzero(chosen)], dtype=POSITIVE)
-
-
-def truth_of(patches: Patches, path: Path) -> pd.DataFrame:
-    """What the file knows of each image, with `wind` (10-minute) and `wind_1min` in knots or NaN.
-
-    `wind_1min` is converted, except for the scenes in the data folder's SOURCE-1min-winds.csv.
-    """
-    truth = patches.truth.assign(wind=patches.truth.get("wind", np.nan))
-    truth["wind_1min"] = one_minute_wind(truth["wind"], 10)
-    if path.is_dir():
-        return truth
-    with xr.open_dataset(path) as stored:
-        names = ("storm_id", "time", "center_lat", "center_lon")
-        truth = truth.assign(
-            **{n: stored[n].to_numpy() for n in names if n in stored and stored[n].ndim == 1}
-        )
-    table = path.parent.with_name(f"{path.stem.split('-')[0]}-1min-winds.csv")
-    if table.exists():
-        keys = ["storm_id", "time"]
-        try:
-            given = pd.read_csv(table, dtype={"storm_id": str, "wind_1min": float}, parse_dates=["time"])
-            scenes = truth[keys].astype({"storm_id": str})
-            knots = scenes.merge(given.drop_duplicates(keys), how="left", on=keys)["wind_1min"]
-        except (KeyError, ValueError) as error:
-            raise InputError(
-                f"{table} cannot be matched with {path.name}; expected the columns storm_id, time (ISO 8601, "
-                f"without a zone) and wind_1min, and the first two in both. ({error})"
-            ) from error
-        truth["wind_1min"] = knots.where(knots >= 0, truth["wind_1min"])
-    return truth
 
 
 def _truth(patches: Patches, column: str, path: Path) -> pd.DataFrame:

@@ -9,12 +9,9 @@ import pandas as pd
 from tcdetect.fields.patches import open_patches
 from tcdetect.inference.detector import Detector
 from tcdetect.skill.patches import patch_skill
-from tcdetect.skill.truth import BestTracks
-from tcdetect.tables import read_best_tracks
-from tcdetect_training.ensemble import CHANNELS, WIND_OUTPUTS
-from tcdetect_training.prepare import data_files, truth_of
-from tcdetect_training.resolution import degraded_skill, load_field, without_limits
-from tcdetect_training.validation import storms_in
+from tcdetect_training.data.folder import data_files, storms_in, tracks_in, truth_of
+from tcdetect_training.export.limits import degraded_skill, load_field, without_limits
+from tcdetect_training.networks.ensemble import CHANNELS, WIND_OUTPUTS
 
 Skill = dict[str, dict[str, Any]]
 
@@ -43,7 +40,7 @@ def skill_on(detector: Detector, data: Path) -> Skill:
                 scores = np.concatenate([detector.score_patches(olr) for olr in patches.batches(32)])
                 skill[path.stem] |= _wind_skill(scores, truth_of(patches, path))
     for path in data_files(data, "fields", "val"):
-        tracks = BestTracks(read_best_tracks(data / "tracks.csv"))
+        tracks = tracks_in(data)
         skill[path.stem] = degraded_skill(without_limits(detector), [load_field(path)], tracks, None, 0) or {}
     return skill
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from tcdetect.lattice import PIXEL_DEGREES, WINDOW, scale_olr
-from tcdetect_training.recipe import Recipe
+from tcdetect_training.recipes import Recipe
 
 _RADIUS = np.hypot(*np.indices((WINDOW, WINDOW), dtype=np.float32) - (WINDOW - 1) / 2)
 _PASTE_RADII = (22, 36)

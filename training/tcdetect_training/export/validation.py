@@ -1,6 +1,6 @@
 """The validation patches and storms, and the thresholds that are set on them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +15,9 @@ from tcdetect.inference.scanning import Network
 from tcdetect.lattice import scale_olr
 from tcdetect.skill.calibration import safe_threshold
 from tcdetect.skill.patches import RECALL
-from tcdetect_training.ensemble import CHANNELS, MAJORITY, WIND_OUTPUTS
-from tcdetect_training.losses import WIND_QUANTILES
-from tcdetect_training.prepare import data_files, truth_of
+from tcdetect_training.data.folder import data_files, truth_of
+from tcdetect_training.fit.losses import WIND_QUANTILES
+from tcdetect_training.networks.ensemble import CHANNELS, MAJORITY, WIND_OUTPUTS
 
 _BATCH = 32
 _LEAST_STRETCH = 0.1
@@ -29,7 +29,6 @@ _NEVER = 1.0
 class Validation:
     """The scorable central windows of some files, scaled, and what is known of each."""
 
-    files: list[Path]
     windows: np.ndarray
     truth: pd.DataFrame
 
@@ -47,10 +46,10 @@ class Validation:
                 windows += map(fill_windows, patches.batches(_BATCH))
                 truths.append(truth_of(patches, path).assign(file=path.stem))
         filled, scorable = map(np.concatenate, zip(*windows, strict=True))
-        return cls(files, scale_olr(filled[scorable]), pd.concat(truths)[scorable])
+        return cls(scale_olr(filled[scorable]), pd.concat(truths)[scorable])
 
     def where(self, chosen: pd.Series) -> "Validation":
-        return replace(self, windows=self.windows[chosen.to_numpy()], truth=self.truth[chosen.to_numpy()])
+        return Validation(self.windows[chosen.to_numpy()], self.truth[chosen.to_numpy()])
 
     def scored_by(self, network: Network) -> np.ndarray:
         if not len(self.windows):
@@ -59,10 +58,16 @@ class Validation:
         return np.concatenate([network(batch)[..., 0, 0] for batch in batches])
 
 
-def storms_in(truth: pd.DataFrame) -> int:
-    """One storm's frames are nearly alike, so they count once. An image without a `storm_id` counts alone."""
-    named = truth.reindex(columns=["storm_id"])["storm_id"].replace("", np.nan)
-    return named.nunique() + int(named.isna().sum())
+def read_validation(data: Path) -> tuple[Validation, Validation]:
+    """The `data` folder's labelled patches, and its storms with winds. Without storms/, patches stand in."""
+    patches = Validation.read(data, "patches")
+    if not {0, 1} <= set(patches.truth.get("label", [])):
+        raise InputError(
+            f"The validation patches in {data} have no labels, or are all of one class; expected both. "
+            "Add `label`, or use TC/ and nonTC/."
+        )
+    storms = Validation.read(data, "storms") if data_files(data, "storms", "val") else patches
+    return patches, storms.where(storms.truth["wind"].notna())
 
 
 def targets_of(patches: Validation, storms: Validation) -> dict[str, Validation]:

@@ -1,14 +1,18 @@
 """Members, test-time views and weights as one network."""
 
+import copy
 from collections.abc import Sequence
+from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from tcdetect.grades import GRADES
+from tcdetect.inference.session import CPU_TILE
 from tcdetect.outputs import CORE_OUTPUTS, Channels
-from tcdetect_training.networks import Member, split_heads
-from tcdetect_training.views import MIRRORS, WindowViews
+from tcdetect_training.networks.member import Member, split_heads
+from tcdetect_training.networks.views import MIRRORS, WindowViews
 
 MAJORITY = 0.5
 WIND_OUTPUTS = ("wind", "wind_low", "wind_high")
@@ -60,6 +64,21 @@ class Ensemble(nn.Module):
             _total([_vote(self._mean_opinion([(m, 1)], images)) * weight for m, weight in voters])
         )
 
+    def adjust_wind(self, knots: float, down: float, up: float) -> None:
+        """As `Member.adjust_wind`, for every member."""
+        for member in self.members:
+            assert isinstance(member, Member)
+            member.adjust_wind(knots, down, up)
+
+    def folded(self) -> "Ensemble":
+        """A copy for inference, with batch norm folded in. The exporter would do that once for every view."""
+        ensemble = copy.deepcopy(self).eval()
+        for block in [block for block in ensemble.modules() if isinstance(block, nn.Sequential)]:
+            for index, (conv, norm) in enumerate(pairwise(list(block))):
+                if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    block[index], block[index + 1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
+        return ensemble
+
     def _mean_opinion(self, voters: list[tuple[nn.Module, float]], images: Tensor) -> Tensor:
         def weighted(viewed: Tensor, parts: int) -> Tensor:
             return _total([opinion_of(member, viewed) * (weight / parts) for member, weight in voters])
@@ -68,6 +87,35 @@ class Ensemble(nn.Module):
             return self.window_views.mean(weighted(self.window_views(images), 1))
         mirrors = [MIRRORS[name] for name in self.views]
         return _total([mirror.restore(weighted(mirror.apply(images), len(mirrors))) for mirror in mirrors])
+
+
+class TorchBackend:
+    """Runs an ensemble where a graph's session would. `device` is torch's name, such as "cuda:1"."""
+
+    tile = CPU_TILE
+
+    def __init__(self, ensemble: Ensemble, device: str = "cpu", bfloat16: bool = False) -> None:
+        self._ensemble = channels_last(ensemble.folded(), device)
+        self.device, self._bfloat16 = device, bfloat16
+
+    @torch.inference_mode()
+    def run(self, images: np.ndarray) -> np.ndarray:
+        """Scaled (batch, height, width) images to (batch, channel, row, column) scores."""
+        return run_on(self._ensemble, images, self._bfloat16).cpu().numpy()
+
+
+def channels_last(network: nn.Module, device: torch.device | str) -> nn.Module:
+    """The network, moved to the device in the layout that convolves fastest."""
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def run_on(network: nn.Module, images: np.ndarray, bfloat16: bool) -> Tensor:
+    """The network's output for (batch, height, width) images, in single precision and on its own device."""
+    device = next(network.parameters()).device
+    with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+        return network(
+            torch.tensor(np.ascontiguousarray(images), device=device)[..., None].permute(0, 3, 1, 2)
+        ).float()
 
 
 def _vote(opinion: Tensor) -> Tensor:

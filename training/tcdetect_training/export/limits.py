@@ -11,8 +11,10 @@ import xarray as xr
 from tcdetect import find_detections, open_field
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import Limits
+from tcdetect.lattice import WINDOW
 from tcdetect.skill.frames import FrameMatches, match_frames
 from tcdetect.skill.truth import BestTracks
+from tcdetect_training.data.folder import data_files, tracks_in
 
 SPACINGS_DEGREES = (0.25, 0.5, 0.75, 1.0)
 MEANS_HOURS = (6, 24)
@@ -101,7 +103,7 @@ def without_limits(detector: Detector) -> Detector:
 def degraded_skill(
     detector: Detector, fields: Iterable[xr.DataArray], tracks: BestTracks, spacing: float | None, hours: int
 ) -> dict[str, Any] | None:
-    """Frame skill after coarsening and averaging; None if no field is long enough for the mean."""
+    """LabelledFrame skill after coarsening and averaging; None if no field is long enough for the mean."""
     matches = []
     for field in fields:
         olr = time_means(field, hours) if hours else field
@@ -111,11 +113,15 @@ def degraded_skill(
     return FrameMatches.join(matches).summary() if matches else None
 
 
-def choose_limits(
-    detector: Detector, scenes: list[xr.Dataset], fields: list[xr.DataArray], tracks: BestTracks
-) -> tuple[Limits, list[dict[str, Any]]]:
+def choose_limits(detector: Detector, data: Path) -> tuple[Limits, list[dict[str, Any]]]:
     """Widen the spacing while skill holds, then the averaging at that spacing. Returns the evidence too."""
-    detector = without_limits(detector)
+    scenes = [
+        s for s in map(xr.load_dataset, data_files(data, "storms", "val")) if s.sizes["y"] >= 2 * WINDOW
+    ]
+    fields = [load_field(path) for path in data_files(data, "fields", "val")]
+    if not (scenes or fields):
+        return PROMISED, []
+    detector, tracks = without_limits(detector), tracks_in(data)
     evidence: list[dict[str, Any]] = []
 
     def holds(spacing: float | None, hours: int) -> bool:

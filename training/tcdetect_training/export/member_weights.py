@@ -1,16 +1,43 @@
 """Member weights by Bayesian optimisation on validation data."""
 
 from math import ceil
+from pathlib import Path
 
 import numpy as np
 import optuna
 
-from tcdetect_training.ensemble import CHANNELS
+from tcdetect.grades import grade_of
+from tcdetect.inference.scanning import scan_dense
+from tcdetect.lattice import scale_olr
+from tcdetect.outputs import Channels
+from tcdetect_training.data.folder import data_files, read_frames, tracks_in
+from tcdetect_training.export.validation import Validation
+from tcdetect_training.networks.ensemble import CHANNELS, Ensemble, TorchBackend
 
 _TRIALS = 80
 _HARD_SHARE = 0.002
 # With a few dozen positives to judge by, no member's vote should be thrown away.
 _LEAST_WEIGHT = 0.25
+
+
+def weights_of(
+    singles: list[Ensemble], patches: Validation, storms: Validation, data: Path, seed: int
+) -> list[float]:
+    """For ensembles of one member each, judged on these windows and the `data` folder's validation fields."""
+    networks, channels = [TorchBackend(single).run for single in singles], Channels(singles[0].outputs).count
+    empty = [np.empty((len(networks), 0, channels), dtype=np.float32)]
+    # Window by window, padded networks would take hours over a field.
+    for path in data_files(data, "fields", "val") if singles[0].window_exact else []:
+        for frame in read_frames(path, tracks_in(data)):
+            image, safe = scale_olr(frame.filled)[None], frame.negatives
+            empty.append(
+                np.stack([scan_dense(net, image, safe[None], channels)[0][:, safe].T for net in networks])
+            )
+    on_patches, on_storms = (
+        np.stack([part.scored_by(net) for net in networks]) for part in (patches, storms)
+    )
+    labels, grades = patches.truth["label"].to_numpy(), grade_of(storms.truth["wind"])
+    return optimise_weights(on_patches, labels, on_storms, grades, np.concatenate(empty, axis=1), seed)
 
 
 def optimise_weights(

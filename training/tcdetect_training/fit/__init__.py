@@ -1,0 +1,1 @@
+"""Training members, from nothing or from a bundle."""

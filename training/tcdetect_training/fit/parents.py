@@ -1,0 +1,87 @@
+"""Learning from a bundle: fine-tuning its members, or distilling its outputs into one."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tcdetect.errors import InputError
+from tcdetect.inference.bundle import GRAPH_FILE, Bundle
+from tcdetect.inference.session import Session
+from tcdetect_training.networks.ensemble import Ensemble, channels_last, run_on
+from tcdetect_training.networks.graph import ensemble_of
+from tcdetect_training.recipes import Recipe
+
+_INHERITED = ("views", "member_weights", "voting", "bias_blind")
+
+
+class Parent(NamedTuple):
+    """The bundle that a run learns from, and the members that the run's own start as, if any."""
+
+    bundle: Bundle
+    members: Sequence[nn.Module]
+    teaches: bool  # the run learns the bundle's outputs instead of the labels
+
+    def identity(self) -> dict[str, str | None]:
+        """What a checkpoint records, so that it resumes only from the same parent."""
+        return {
+            "origin": self.bundle.manifest.sha256[GRAPH_FILE] if self.members else None,
+            "teacher": self.bundle.fingerprint if self.teaches else None,
+        }
+
+
+def for_fine_tuning(bundle: Bundle, recipe: Recipe) -> tuple[Recipe, Parent]:
+    """The recipe, with the bundle's widths, members, views and voting wherever it names none."""
+    members, manifest = list(ensemble_of(bundle).members), bundle.manifest
+    ratios = tuple(member.hard_negative_ratio for member in manifest.members)
+    inherited = {"widths": members[0].widths, "hard_negative_ratios": ratios}
+    inherited |= {name: manifest.recipe[name] for name in _INHERITED if name in manifest.recipe}
+    recipe = recipe.model_copy(
+        update={k: v for k, v in inherited.items() if k not in recipe.model_fields_set}
+    )
+    found = f"{len(recipe.hard_negative_ratios)} {recipe.network} members of widths {recipe.widths}"
+    expected = f"{len(ratios)} window_exact members of widths {inherited['widths']}"
+    if found != expected:
+        raise InputError(f"The recipe has {found}; the bundle has {expected}. Leave those settings out.")
+    return recipe, Parent(bundle, members, teaches=False)
+
+
+def for_distilling(teacher: Bundle, recipe: Recipe) -> tuple[Recipe, Parent]:
+    """A student starts as its teacher's heaviest member, unless their layouts differ."""
+    if len(recipe.hard_negative_ratios) != 1:
+        raise InputError(
+            f"The recipe has {len(recipe.hard_negative_ratios)} members; a student is one. "
+            'Start it with based_on = "fast".'
+        )
+    if teacher.manifest.window_exact and recipe.network == "window_exact":
+        ensemble = ensemble_of(teacher)
+        heaviest = ensemble.members[int(np.argmax(ensemble.weights))]
+        if "widths" not in recipe.model_fields_set or recipe.widths == heaviest.widths:
+            return recipe.model_copy(update={"widths": heaviest.widths}), Parent(teacher, [heaviest], True)
+    return recipe, Parent(teacher, [], teaches=True)
+
+
+def teacher_of(bundle: Bundle, device: torch.device, bfloat16: bool) -> Callable[[np.ndarray, int], Tensor]:
+    """A function from a batch's windows and the step's number to the bundle's channels.
+
+    Members take the views in turn. The loss is nearly linear in its targets, so on average little is lost.
+    """
+    if not bundle.manifest.window_exact:
+        session = Session(bundle.graph, "cpu" if device.type == "cpu" else "auto")
+        return lambda windows, step: torch.from_numpy(session.run(windows)).to(device)
+    whole = ensemble_of(bundle).folded().requires_grad_(False)
+    channels_last(whole, device)
+
+    def teach(windows: np.ndarray, step: int) -> Tensor:
+        views = (whole.views[turn % len(whole.views)] for turn in count(step))
+        alone = (Ensemble([member], [1], [next(views)], whole.voting) for member in whole.members)
+        scores = [
+            run_on(each, windows, bfloat16) * weight
+            for each, weight in zip(alone, whole.weights, strict=True)
+        ]
+        return torch.stack(scores).sum(dim=0)
+
+    return teach

@@ -1,0 +1,1 @@
+"""The members, the ensemble that joins them, and its ONNX graph."""
