@@ -30,7 +30,7 @@ from tcdetect_training.recipes import Recipe
 
 # Windows are too small to share among threads.
 cv2.setNumThreads(0)
-_THAWING_BATCHES = 4
+_RENORMALISING_BATCHES = 4
 
 
 def fit_member(
@@ -66,9 +66,9 @@ def fit_member(
     network: Any = channels_last(build_network(recipe, identity["wind"]), device)
     if parent and parent.members:
         network.start_from(parent.members[member])
-        if recipe.thaw:
-            windows = np.concatenate([sampler.draw().windows for _ in range(_THAWING_BATCHES)])
-            network.thaw(torch.from_numpy(windows[:, None]).to(device))
+        if recipe.renormalise:
+            windows = np.concatenate([sampler.draw().windows for _ in range(_RENORMALISING_BATCHES)])
+            network.renormalise(torch.from_numpy(windows[:, None]).to(device), recipe.bias_blind)
     elif recipe.pretrained and not state:
         network.load_pretrained(recipe.pretrained)
     parts = {"network": network, "optimiser": (optimiser := Optimiser(network, recipe, member))}
@@ -119,7 +119,7 @@ class _Objective(nn.Module):
         super().__init__()
         self.network, self._recipe, self._device = network, recipe, next(network.parameters()).device
         # A bundle's norms are folded in, so their statistics must stay as they are.
-        self._live_norms = recipe.thaw or not (parent and parent.members)
+        self._live_norms = not (parent and parent.members)
         teaches = parent and parent.teaches
         self._teach = teacher_of(parent.bundle, self._device, recipe.bfloat16) if parent and teaches else None
 

@@ -98,10 +98,17 @@ class Member(nn.Sequential):
         self.load_state_dict(state)
 
     @torch.no_grad()
-    def thaw(self, windows: Tensor) -> None:
-        """Undo the folding of batch norm, by its statistics on these windows, and wake channels that died."""
+    def renormalise(self, windows: Tensor, blind: bool) -> None:
+        """Undo the folding of batch norm, by its statistics on these windows, and wake channels that died.
+
+        With `blind`, the first kernels lose their sums, and their biases make up for a typical window's level.
+        """
         inputs: dict[nn.Module, Tensor] = {}
         blocks = [block for block in self.modules() if isinstance(block, _NormalisedConv)]
+        if blind:
+            conv, norm, _ = blocks[0]
+            norm.bias += conv.weight.sum(dim=(1, 2, 3)) * windows.mean()
+            conv.weight -= conv.weight.mean(dim=(2, 3), keepdim=True)
         with ExitStack() as hooks:
             for block in blocks:
                 hooks.enter_context(
@@ -113,8 +120,10 @@ class Member(nn.Sequential):
             spread, mean = torch.std_mean(norm(conv(inputs[block])), dim=(0, 2, 3))
             norm.weight.copy_(spread.clamp(min=spread.median() / 5))
             norm.bias.copy_(mean.clamp(min=-1.5 * norm.weight))
-            kernels = conv.weight + 1e-6 * torch.randn_like(conv.weight)
+            noise = 1e-6 * torch.randn_like(conv.weight)
+            kernels = conv.weight + noise - noise.mean(dim=(2, 3), keepdim=True)
             conv.weight.copy_(kernels * _KERNEL_RMS / kernels.square().mean((1, 2, 3), keepdim=True).sqrt())
+            norm.running_var, norm.running_mean = torch.var_mean(conv(inputs[block]), dim=(0, 2, 3))
 
     def adjust_wind(self, knots: float, down: float, up: float) -> None:
         """Add `knots` to the wind, and multiply how far its interval reaches `down` and `up`."""

@@ -54,7 +54,7 @@ class Recipe(BaseModel):
     batch_size: int = Field(default=64, ge=2, multiple_of=2)
     learning_rate: float = 8e-3
     learning_rate_factors: tuple[PositiveFloat, ...] = ()  # one for each member, or none
-    thaw: bool = False  # fine-tuning then trains batch norm again, and can bear a high rate
+    renormalise: bool = False  # before fine-tuning, rescale the layers and wake dead channels
     weight_decay: float = 0.06
     bfloat16: bool = True
     steps_between_sweeps: NonNegativeInt = 1_600  # 0 for no sweeps
