@@ -71,28 +71,19 @@ def load_field(path: Path) -> xr.DataArray:
 
 def scenes_as_fields(scenes: xr.Dataset, hours: int) -> Iterator[xr.DataArray]:
     """Some storm-centred scenes, each with the frames of the next `hours` on its own fixed grid."""
+    olr, times = scenes["olr"].transpose("scene", "y", "x").to_numpy(), scenes["time"].to_numpy()
+    y, x, lats, lons = (scenes[name].to_numpy() for name in ("y", "x", "center_lat", "center_lon"))
     for storm in scenes.groupby("storm_id").groups.values():
-        series = scenes.isel(scene=storm).sortby("time")
-        times = series["time"].to_numpy()
-        for start in range(0, len(times), _SCENE_STEP):
-            span = series.isel(scene=(times >= times[start]) & (times <= times[start] + hours * _HOUR))
-            middle = span.isel(scene=span.sizes["scene"] // 2)
-            lat, lon = middle["center_lat"].item(), middle["center_lon"].item()
-            frames = [
-                scene["olr"].interp(
-                    y=(span["y"].to_numpy() + lat - scene["center_lat"].item()).clip(
-                        *span["y"].values[[0, -1]]
-                    ),
-                    x=(span["x"].to_numpy() + lon - scene["center_lon"].item()).clip(
-                        *span["x"].values[[0, -1]]
-                    ),
-                    method="nearest",
-                )
-                for scene in (span.isel(scene=index) for index in range(span.sizes["scene"]))
-            ]
-            yield _field(
-                np.stack(frames), span["time"].values, span["y"].values + lat, span["x"].values + lon
-            )
+        series = np.array(storm)[times[storm].argsort()]
+        for start in times[series[::_SCENE_STEP]]:
+            span = series[(times[series] >= start) & (times[series] <= start + hours * _HOUR)]
+            lat, lon = y + lats[span[len(span) // 2]], x + lons[span[len(span) // 2]]
+            frames = [olr[at][_nearest(y, lat - lats[at])][:, _nearest(x, lon - lons[at])] for at in span]
+            yield _field(np.stack(frames), times[span], lat, lon)
+
+
+def _nearest(axis: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return abs(axis[:, None] - places).argmin(axis=0)
 
 
 def without_limits(detector: Detector) -> Detector:
