@@ -128,7 +128,8 @@ class _Objective(nn.Module):
         if self._teach:
             loss = distillation_loss(heads, self._teach(batch.windows, step), recipe)
         else:
-            loss = member_loss(heads, *map(self._tensor, (batch.label, batch.wind, batch.offset)), recipe)
+            label, wind, offset = map(self._tensor, (batch.label, batch.wind, batch.offset))
+            loss = member_loss(heads, label, wind, offset, recipe)
             if heads.winds.shape[1]:
                 loss = loss + recipe.wind_weight * wind_loss(heads, self._tensor(batch.wind_1min))
         if wide:

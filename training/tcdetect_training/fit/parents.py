@@ -60,7 +60,10 @@ def for_distilling(teacher: Bundle, recipe: Recipe) -> tuple[Recipe, Parent]:
         ensemble = ensemble_of(teacher)
         heaviest = ensemble.members[int(np.argmax(ensemble.weights))]
         if "widths" not in recipe.model_fields_set or recipe.widths == heaviest.widths:
-            return recipe.model_copy(update={"widths": heaviest.widths}), Parent(teacher, [heaviest], True)
+            # Blinding a member that has learnt to use the level of OLR would ruin it.
+            blind = recipe.bias_blind and teacher.manifest.recipe.get("bias_blind", False)
+            inherited = {"widths": heaviest.widths, "bias_blind": blind}
+            return recipe.model_copy(update=inherited), Parent(teacher, [heaviest], teaches=True)
     return recipe, Parent(teacher, [], teaches=True)
 
 

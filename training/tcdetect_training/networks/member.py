@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from math import log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -44,12 +44,16 @@ class _NormalisedConv(nn.Sequential):
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
         super().__init__(nn.Conv2d(inputs, outputs, kernel, stride, bias=False), nn.BatchNorm2d(outputs))
 
+    def parts(self) -> list[Any]:
+        """The convolution, its norm, and any activation."""
+        return list(self)
+
     def forward(self, features: Tensor) -> Tensor:
-        conv, norm, *rest = self
+        conv, norm, *rest = self.parts()
         if self.training or not isinstance(norm, nn.BatchNorm2d):
             return super().forward(features)
         # With frozen statistics, scaling the kernel instead of the features saves a fifth of the time.
-        assert norm.running_var is not None
+        assert norm.running_mean is not None and norm.running_var is not None
         gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
         kernel, bias = conv.weight * gain[:, None, None, None], norm.bias - gain * norm.running_mean
         features = functional.conv2d(features, kernel, bias, conv.stride)
@@ -101,12 +105,12 @@ class Member(nn.Sequential):
     def renormalise(self, windows: Tensor, blind: bool) -> None:
         """Undo the folding of batch norm, by its statistics on these windows, and wake channels that died.
 
-        With `blind`, the first kernels lose their sums, and their biases make up for a typical window's level.
+        With `blind`, the first kernels lose their sums, and their biases make up for the usual level.
         """
         inputs: dict[nn.Module, Tensor] = {}
         blocks = [block for block in self.modules() if isinstance(block, _NormalisedConv)]
         if blind:
-            conv, norm, _ = blocks[0]
+            conv, norm, _ = blocks[0].parts()
             norm.bias += conv.weight.sum(dim=(1, 2, 3)) * windows.mean()
             conv.weight -= conv.weight.mean(dim=(2, 3), keepdim=True)
         with ExitStack() as hooks:
@@ -116,7 +120,7 @@ class Member(nn.Sequential):
                 )
             self.eval()(windows)
         for block in blocks:
-            conv, norm, *_ = block
+            conv, norm, *_ = block.parts()
             spread, mean = torch.std_mean(norm(conv(inputs[block])), dim=(0, 2, 3))
             norm.weight.copy_(spread.clamp(min=spread.median() / 5))
             norm.bias.copy_(mean.clamp(min=-1.5 * norm.weight))
