@@ -16,8 +16,8 @@ from PIL import Image
 
 from benchmarks.pages import table
 from benchmarks.reading import in_fresh_process, peak_megabytes
+from tcdetect.evaluation.patch_skill import NEGATIVES_PER_POSITIVE
 from tcdetect.lattice import WINDOW
-from tcdetect.skill.patches import NEGATIVES_PER_POSITIVE
 from tcdetect_training.data.shards import prepare
 
 # File systems limit the links to one file.

@@ -6,8 +6,7 @@ import typer
 
 from tcdetect import Detector
 from tcdetect.cli.options import Model
-from tcdetect.skill.truth import BestTracks
-from tcdetect.tables import read_best_tracks
+from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 from tcdetect_training.data.folder import data_files
 from tcdetect_training.export.limits import (
     MEANS_HOURS,

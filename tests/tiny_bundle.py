@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from tcdetect.inference import session
+from tcdetect.inference.backends import onnx_runtime as session
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle, checksum
 from tcdetect.inference.manifest import Limits, Manifest, OlrStatistics, Thresholds
 from tcdetect.lattice import STRIDE, WINDOW

@@ -8,12 +8,12 @@ import xarray as xr
 
 from benchmarks.evidence.study import Study
 from tcdetect import Detector, find_detections, open_field
+from tcdetect.evaluation.best_tracks import BestTracks
+from tcdetect.evaluation.frame_skill import match_frames
+from tcdetect.evaluation.patch_skill import patch_skill
 from tcdetect.fields.patches import open_patches
+from tcdetect.inference.backends.onnx_runtime import Session
 from tcdetect.inference.bundle import Bundle
-from tcdetect.inference.session import Session
-from tcdetect.skill.frames import match_frames
-from tcdetect.skill.patches import patch_skill
-from tcdetect.skill.truth import BestTracks
 from tcdetect_training.export.validation import thresholds_for
 from tcdetect_training.networks.ensemble import Ensemble, TorchBackend
 

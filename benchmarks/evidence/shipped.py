@@ -9,11 +9,10 @@ from benchmarks.evidence.scoring import FIELD_FILES, PATCH_FILES, field_scores, 
 from benchmarks.evidence.study import Study, with_interval
 from benchmarks.pages import table
 from tcdetect import Detector, open_field
+from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
+from tcdetect.evaluation.curves import Ranking, rank_fields, rank_patches, reliability
 from tcdetect.fields.patches import open_patches
 from tcdetect.inference.bundle import Bundle
-from tcdetect.skill.curves import Ranking, rank_fields, rank_patches, reliability
-from tcdetect.skill.truth import BestTracks
-from tcdetect.tables import read_best_tracks
 from tcdetect_training.export.limits import load_field
 
 # The file, the label, the figure, its digits, and the ensemble's goal as a least or a greatest value.

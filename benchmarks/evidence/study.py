@@ -15,9 +15,8 @@ import torch
 from scipy import stats
 from torch import nn
 
+from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 from tcdetect.files import atomic_path
-from tcdetect.skill.truth import BestTracks
-from tcdetect.tables import read_best_tracks
 from tcdetect_training.data.samples import Samples, load_prepared
 from tcdetect_training.data.shards import prepare
 from tcdetect_training.export.validation import Validation, read_validation

@@ -12,8 +12,8 @@ from benchmarks.evidence.shipped import bundle_scores
 from benchmarks.evidence.study import Study, with_interval
 from benchmarks.pages import table
 from tcdetect import Detector, open_field
-from tcdetect.skill.frames import FrameMatches, match_frames
-from tcdetect.skill.patches import RECALL
+from tcdetect.evaluation.frame_skill import FrameMatches, match_frames
+from tcdetect.evaluation.patch_skill import RECALL
 
 THRESHOLDS = (100, 110, 120, 135, 150, 175)
 SMOOTHINGS_PIXELS = (1, 5)

@@ -11,9 +11,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.cold_cloud import cold_features
 from benchmarks.speed.bench import Bench, Timer, seconds, side_by_side, timer
 from tcdetect import open_field
+from tcdetect.inference.backends.onnx_runtime import Session
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.scanning import Network, scan_windows
-from tcdetect.inference.session import Session
 from tcdetect.lattice import WINDOW
 from tcdetect_training.networks.ensemble import Ensemble, TorchBackend
 from tcdetect_training.networks.graph import ensemble_of, export_graph

@@ -13,7 +13,7 @@ from benchmarks.speed import baselines
 from benchmarks.speed.bench import MODELS, Bench, Timer, rounded, seconds, side_by_side, timer
 from tcdetect import Detector
 from tcdetect.batch import score
-from tcdetect.inference.session import CUDA, Session
+from tcdetect.inference.backends.onnx_runtime import CUDA, Session
 from tcdetect.lattice import WINDOW
 
 MONTH_OF_FIELDS = 120

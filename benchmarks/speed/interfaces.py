@@ -10,9 +10,9 @@ from benchmarks.pages import table
 from benchmarks.service_load import Service, running_service
 from benchmarks.speed.bench import MODELS, Bench, rounded, seconds
 from tcdetect import Detector, find_detections, open_field
-from tcdetect.api.jobs import STAGES
 from tcdetect.fields.patches import open_patches
 from tcdetect.inference.maps import write_maps
+from tcdetect.server.jobs import STAGES
 
 
 def interfaces(bench: Bench) -> dict[str, str]:

@@ -6,9 +6,8 @@ import pytest
 import xarray as xr
 
 from tcdetect.batch import OutputFolder, score
-from tcdetect.skill.truth import BestTracks
+from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 from tcdetect.sphere import distance_km
-from tcdetect.tables import read_best_tracks
 
 NEAR_KM = 300
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from tcdetect import InputError
-from tcdetect.spreadsheets import write_submission
+from tcdetect.tables.csv_output import write_submission
 
 
 def test_a_submission_has_bare_names_and_one_positive_class(tmp_path):

@@ -11,8 +11,8 @@ from typer.main import get_command
 
 from programs import find_program
 from serving import KEY
-from tcdetect.api.settings import Limits
 from tcdetect.cli import app
+from tcdetect.server.settings import Limits
 
 KUBERNETES_VERSION = "1.33"
 

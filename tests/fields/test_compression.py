@@ -13,7 +13,7 @@ from fields.scenes import scene
 from tcdetect import InputError, open_field
 from tcdetect.errors import TooLargeError
 from tcdetect.fields.formats.compression import inflated
-from tcdetect.fields.formats.opening import opener_for
+from tcdetect.fields.formats.registry import opener_for
 from tcdetect.fields.patches import open_patches
 
 OLR = scene()

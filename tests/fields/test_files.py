@@ -91,7 +91,7 @@ def test_sound_files_are_not_called_damaged(save, tmp_path):
 
 
 def test_our_own_errors_are_not_blamed_on_the_file(save, monkeypatch):
-    monkeypatch.setattr("tcdetect.fields.reading.plan_steps", None)
+    monkeypatch.setattr("tcdetect.fields.field.plan_steps", None)
     with pytest.raises(TypeError):
         open_field(save(OLR))
 

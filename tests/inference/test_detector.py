@@ -6,8 +6,8 @@ import xarray as xr
 
 from tcdetect import Detector, DeviceError, find_detections, open_field
 from tcdetect.fields.synthetic import DEMO_STORMS, DrawnStorm, synthetic_field
+from tcdetect.inference.backends.onnx_runtime import CUDA
 from tcdetect.inference.maps import write_maps
-from tcdetect.inference.session import CUDA
 from tcdetect.sphere import distance_km
 
 
@@ -113,7 +113,7 @@ def test_a_gpu_that_is_not_there_is_an_error_not_a_fallback():
 
 
 def test_a_silent_fallback_to_the_cpu_is_noticed(monkeypatch):
-    from tcdetect.inference import session
+    from tcdetect.inference.backends import onnx_runtime as session
 
     real = session.ort.InferenceSession
     monkeypatch.setattr(session, "_has_nvidia_driver", lambda: True)

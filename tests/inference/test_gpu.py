@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from tcdetect import Detector, DeviceError
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
+from tcdetect.inference.backends.devices import parse_device
+from tcdetect.inference.backends.fixed_shapes import FixedShapes, padded_shape
+from tcdetect.inference.backends.onnx_runtime import CPU, CUDA, GPU_TILE, OFFSET_NORTH
 from tcdetect.inference.bundle import Bundle
-from tcdetect.inference.devices import parse_device
-from tcdetect.inference.fixed_shapes import FixedShapes, padded_shape
-from tcdetect.inference.session import CPU, CUDA, GPU_TILE, OFFSET_NORTH
 from tcdetect.lattice import pixels_spanned, scale_olr
 from tcdetect_training.networks.graph import ensemble_of
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from tcdetect import Detector
 from tcdetect.fields import as_olr
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
+from tcdetect.inference.backends.onnx_runtime import CHANNELS
 from tcdetect.inference.bundle import shipped_models
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.inference.scanning import scan_dense, scan_windows
-from tcdetect.inference.session import CHANNELS
 from tcdetect.lattice import pixels_spanned, scale_olr
 
 

@@ -3,7 +3,7 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from tcdetect import open_field
-from tcdetect.api.page import mount_page
+from tcdetect.server.page import mount_page
 
 
 @pytest.fixture(scope="module")

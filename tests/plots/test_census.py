@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 
 from tcdetect import InputError
 from tcdetect.errors import InputWarning
+from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.lattice import Region
 from tcdetect.plots.area import Area
 from tcdetect.plots.census import count_unit, detected_census, observed_census, seasons_in, shared_times
 from tcdetect.plots.counts import count_tables
 from tcdetect.plots.density import cell_edges, density
+from tcdetect.plots.exposure import Searched
 from tcdetect.plots.period import MONTH, YEAR, Period, days_of, span_text, stamps
-from tcdetect.plots.searched import Searched
 from tcdetect.plots.tracks import track_segments
-from tcdetect.skill.truth import BestTracks
 
 GLOBE = Area(-50, 50, -180, 180)
 

@@ -8,11 +8,11 @@ from PIL import Image
 from tcdetect import InputError, TcdetectError, batch
 from tcdetect.batch import OutputFolder
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
-from tcdetect.plots import drawing
+from tcdetect.plots import pictures
 from tcdetect.plots.choices import Choices, Kind
 from tcdetect.plots.counts import count_tables
-from tcdetect.plots.runs import FolderRun
 from tcdetect.plots.scene import scene_figure
+from tcdetect.plots.subjects import FolderRun
 
 BEST_TRACKS = """track_id,time,lat,lon,wind,status
 A,1999-02-28T00:00,15,-178,70,HU
@@ -40,13 +40,13 @@ def ensemble(tmp_path_factory, tiny_model):
 @pytest.fixture
 def headings(monkeypatch):
     """The texts at the top of each picture that is saved."""
-    texts, save = [], drawing.save_figure
+    texts, save = [], pictures.save_figure
 
     def save_and_note(figure, path):
         texts.append(" | ".join(text.get_text() for text in figure.texts))
         save(figure, path)
 
-    monkeypatch.setattr(drawing, "save_figure", save_and_note)
+    monkeypatch.setattr(pictures, "save_figure", save_and_note)
     return texts
 
 
@@ -80,7 +80,7 @@ def test_maps_without_times_get_their_own_olr_or_none(command, tiny_model, tmp_p
         field(storms, 1).isel(time=0, drop=True).to_netcdf(tmp_path / name)
     batch.score(tmp_path / "*.nc", tmp_path / "run", model=tiny_model, workers=1)
     drawn = []
-    monkeypatch.setattr(drawing, "scene_figure", lambda *a, **k: drawn.append(a[2]) or scene_figure(*a, **k))
+    monkeypatch.setattr(pictures, "scene_figure", lambda *a, **k: drawn.append(a[2]) or scene_figure(*a, **k))
     arguments = ("plot", tmp_path / "run", "--step", 1, "--out", tmp_path / "map.png")
     command(*arguments)
     (tmp_path / "a.nc").replace(tmp_path / "b.nc")
@@ -104,7 +104,7 @@ def test_rates_heed_the_years_that_each_member_covers(tiny_model, tmp_path, memb
     batch.score(tmp_path, tmp_path / "run", model=tiny_model, workers=1)
     with ExitStack() as files:
         choices = Choices(tmp_path / "counts.png", Kind.counts, member=member)
-        censuses, _ = drawing.take_censuses(FolderRun(tmp_path / "run", files, print), choices)
+        censuses, _ = pictures.take_censuses(FolderRun(tmp_path / "run", files, print), choices)
     found = {by: counts["Detected"] for by, counts in count_tables(censuses).items()}
     assert found.pop("year").to_dict() == ({2002: 1} if member == "2" else {2001: 1, 2002: 1})
     assert [counts.sum() for counts in found.values()] == [1, 1, 1]
@@ -173,7 +173,7 @@ def test_bad_choices_say_what_to_do_and_write_nothing(
 
 
 def test_too_long_an_animation_is_refused_before_drawing(command, ensemble, tmp_path, monkeypatch):
-    monkeypatch.setattr(drawing, "MOST_FRAMES", 5)
+    monkeypatch.setattr(pictures, "MOST_FRAMES", 5)
     with pytest.raises(InputError, match=r"6 frames.*`every`"):
         command("plot", ensemble / "run", "--kind", "animation", "--out", tmp_path / "loop.gif")
 

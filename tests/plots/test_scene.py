@@ -19,9 +19,9 @@ from tcdetect.plots import map_png
 from tcdetect.plots.area import Area
 from tcdetect.plots.coastlines import coastlines
 from tcdetect.plots.layers import encode_layers
+from tcdetect.plots.layout import rendered
 from tcdetect.plots.palette import GRADE_COLOURS, MISSING_COLOUR
 from tcdetect.plots.scene import scene_figure, select_step
-from tcdetect.plots.sheet import rendered
 
 
 @pytest.fixture(scope="module")

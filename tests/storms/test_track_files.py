@@ -9,11 +9,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tcdetect import InputError
-from tcdetect.spreadsheets import label_cell
 from tcdetect.storms import read_detections
 from tcdetect.storms.basins import basin_of
 from tcdetect.storms.exports import FILE_NAMES, write_tracks
-from tcdetect.storms.geojson import detections_geojson, tracks_geojson
+from tcdetect.storms.formats.geojson import detections_geojson, tracks_geojson
+from tcdetect.tables.csv_output import label_cell
 
 TRACKS = pd.DataFrame(
     {

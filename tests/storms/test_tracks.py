@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tcdetect import InputError, link_tracks
-from tcdetect.link_rules import LinkRules
 from tcdetect.sphere import distance_km, wrap_longitude
+from tcdetect.storms.link_rules import LinkRules
 from tcdetect.storms.linking import POSITION_SLACK_KM
 from tcdetect.storms.tracks import link
 

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from tcdetect import InputError
 from tcdetect.errors import InputWarning
-from tcdetect.skill.truth import BestTracks
-from tcdetect.tables import read_best_tracks
+from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 
 PLAIN = """\
 track_id,time,lat,lon,wind,status

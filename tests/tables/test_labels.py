@@ -1,8 +1,8 @@
 import pytest
 
 from tcdetect import InputError
+from tcdetect.evaluation.labels import read_labels
 from tcdetect.grades import ten_minute_wind
-from tcdetect.tables import read_labels
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 from tcdetect import InputError
-from tcdetect.tables import read_best_tracks
+from tcdetect.evaluation.best_tracks import read_best_tracks
 
 TIMES = pd.to_datetime(["2017-09-05 00:00", "2017-09-05 06:00", "2017-09-06 00:00"])
 HOURS = ("record", [0.0, 6, 24], {"units": "hours since 2017-09-05 00", "time_calendar": " gregorian"})

@@ -50,8 +50,7 @@ def cut(
     wind_minutes: Annotated[int, typer.Option(help="The tracks' winds are means over 1 or 10 minutes.")] = 1,
 ) -> None:
     """Cut labelled patches from fields and tracks, split by storm into train, val and test files."""
-    from tcdetect.skill.truth import BestTracks
-    from tcdetect.tables import read_best_tracks
+    from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
     from tcdetect_training.data.patches import Cutter, write_patches
 
     cutter = Cutter(BestTracks(read_best_tracks(tracks)), lead_hours, negatives_per_frame, wind_minutes)

@@ -19,9 +19,9 @@ from tcdetect.batch.record import Survey
 from tcdetect.batch.tasks import Block, Part, ScoredBlock, Source
 from tcdetect.batch.workers import device_of
 from tcdetect.errors import InputError, TcdetectError
+from tcdetect.inference.backends.devices import parse_device
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.detector import Detector
-from tcdetect.inference.devices import parse_device
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 10

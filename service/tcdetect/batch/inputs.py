@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tcdetect.batch.kinds import COMPRESSED, Kind, is_companion, kind_of
+from tcdetect.batch.file_kinds import COMPRESSED, Kind, is_companion, kind_of
 from tcdetect.batch.record import MAPS, RECORD, Record
 from tcdetect.batch.timeline import name_some
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import reporting_damage
-from tcdetect.fields.formats.opening import is_zarr
+from tcdetect.fields.formats.registry import is_zarr
 from tcdetect.inference.bundle import checksum
 
 

@@ -5,7 +5,7 @@ import sys
 
 from dask.system import CPU_COUNT
 
-from tcdetect.inference.devices import parse_device
+from tcdetect.inference.backends.devices import parse_device
 
 WORKER_BYTES = 1.5e9
 # Reading and writing a field take longer than a GPU needs for it, so the others do that meanwhile.

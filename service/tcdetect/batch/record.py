@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
 from tcdetect.inference.bundle import checksum
-from tcdetect.link_rules import LinkRules
 from tcdetect.storms.calendars import REAL_CALENDAR
+from tcdetect.storms.link_rules import LinkRules
 
 FORMAT_VERSION: Final = 2
 

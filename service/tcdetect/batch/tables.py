@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 
 from tcdetect.batch.record import TRACKS, WORK, Record
 from tcdetect.errors import InputError
-from tcdetect.link_rules import LinkRules
-from tcdetect.spreadsheets import write_csv
 from tcdetect.storms.exports import FILE_NAMES
+from tcdetect.storms.link_rules import LinkRules
+from tcdetect.tables.csv_output import write_csv
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from tcdetect.batch.parts import PartFiles, plain
 from tcdetect.batch.record import ReadOptions, Survey
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.fields import check_scorable, open_field, regridder_for
-from tcdetect.fields.converting import UNREADABLE
+from tcdetect.fields.planes import UNREADABLE
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import Limits
 from tcdetect.inference.maps import write_maps

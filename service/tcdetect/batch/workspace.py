@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from tcdetect.batch.map_names import name_maps
 from tcdetect.batch.models import keep_copy, remove_other_copies
-from tcdetect.batch.naming import name_maps
 from tcdetect.batch.parts import PartFiles, as_notices, stored_warnings
 from tcdetect.batch.record import (
     DETECTIONS,

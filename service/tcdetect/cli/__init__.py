@@ -1,7 +1,10 @@
 """The `tcdetect` command. Each command imports what it needs when it runs, so that help is instant."""
 
+from typing import Annotated
+
 import typer
 
+from tcdetect import __version__
 from tcdetect.cli.calibrate import calibrate
 from tcdetect.cli.classify import classify
 from tcdetect.cli.console import run
@@ -19,6 +22,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"tcdetect {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 for command in (
     demo,
     score,

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from tcdetect.cli.cases import Labels, Model, Scored, Tracks, open_case
 from tcdetect.cli.options import Accumulation, Device, Units, Variable
-from tcdetect.cli.truth import Labels, Model, Scored, Tracks, open_case
 from tcdetect.errors import InputError
 
 
@@ -23,9 +23,9 @@ def calibrate(
     accumulation: Accumulation = None,
 ) -> None:
     """Set the thresholds for a chosen recall, and write a new bundle."""
+    from tcdetect.evaluation.calibration import FEWEST_TARGETS, calibrated
+    from tcdetect.evaluation.cases import FieldCase
     from tcdetect.inference.bundle import DEFAULT_MODEL, GRAPH_FILE, Bundle
-    from tcdetect.skill.calibration import FEWEST_TARGETS, calibrated
-    from tcdetect.skill.cases import FieldCase
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty. Name a new folder, so that no bundle is lost.")

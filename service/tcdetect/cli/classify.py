@@ -25,7 +25,7 @@ def classify(
     """Score 64×64 patches, one row for each."""
     from tcdetect.errors import InputError
     from tcdetect.fields.patches import open_patches
-    from tcdetect.spreadsheets import write_csv, write_submission
+    from tcdetect.tables.csv_output import write_csv, write_submission
 
     if out.resolve() == patches.resolve():
         raise InputError(f"--out is the input itself, {out}. Name another file.")

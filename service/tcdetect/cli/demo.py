@@ -51,9 +51,9 @@ def _show_first_step(out: Path) -> None:
     from tcdetect import find_detections
     from tcdetect.plots.basemap import angle_text
     from tcdetect.plots.palette import GRADE_LABELS
-    from tcdetect.plots.runs import FolderRun
-    from tcdetect.plots.saving import save_figure
+    from tcdetect.plots.picture_files import save_figure
     from tcdetect.plots.scene import scene_figure
+    from tcdetect.plots.subjects import FolderRun
 
     with ExitStack() as files:
         maps, pixels = next(FolderRun(out, files, note).steps(np.array([0]), member=0))

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from tcdetect.cli.cases import Labels, Model, Scored, Tracks, open_case
 from tcdetect.cli.console import note, print_figures, with_flags
 from tcdetect.cli.options import Accumulation, Device, Json, Units, Variable
-from tcdetect.cli.truth import Labels, Model, Scored, Tracks, open_case
 from tcdetect.notices import collected_warnings
 from tcdetect.plots.choices import check_suffix
 
@@ -40,7 +40,7 @@ def evaluate(
             figures | {"warnings": [*map(with_flags, notices.sentences())]} if as_json else figures, as_json
         )
         if plot:
-            from tcdetect.plots.saving import save_figure
+            from tcdetect.plots.picture_files import save_figure
             from tcdetect.plots.skill import skill_figure
 
             save_figure(skill_figure(case.rankings(), path.resolve().name), plot)

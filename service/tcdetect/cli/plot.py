@@ -71,9 +71,9 @@ def plot(
 
     from tcdetect.cli.progress import progress_bar
     from tcdetect.fields import open_field
-    from tcdetect.fields.formats.opening import is_zarr
-    from tcdetect.plots.drawing import draw
-    from tcdetect.plots.runs import FieldRun, FolderRun, Run
+    from tcdetect.fields.formats.registry import is_zarr
+    from tcdetect.plots.pictures import draw
+    from tcdetect.plots.subjects import FieldRun, FolderRun, Run
 
     run: Run
     with ExitStack() as files:

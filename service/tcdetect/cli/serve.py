@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from tcdetect.api.settings import Limits, Settings
 from tcdetect.cli.options import Device, Model
 from tcdetect.errors import InputError
+from tcdetect.server.settings import Limits, Settings
 
 SERVE_CONTEXT = {"auto_envvar_prefix": "TCDETECT"}
 
@@ -53,6 +53,6 @@ def serve(
         host, port, api_key, no_auth, model, device, expect_gpu, threads, workers, queue, limits
     )
 
-    from tcdetect.api.server import run_server
+    from tcdetect.server.listener import run_server
 
     run_server(settings)

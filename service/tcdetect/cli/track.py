@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, echo
 
 from tcdetect.errors import InputError
-from tcdetect.link_rules import LinkRules
+from tcdetect.storms.link_rules import LinkRules
 from tcdetect.wording import counted
 
 if TYPE_CHECKING:

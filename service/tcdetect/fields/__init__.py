@@ -1,9 +1,9 @@
 """Reading OLR from files and xarray objects, and putting it on the lattice."""
 
-from tcdetect.fields.reading import as_olr, open_field
-from tcdetect.fields.regridding import Regridder, regridder_for
-from tcdetect.fields.scorable import check_scorable, spacing_degrees
-from tcdetect.fields.timing import check_steps_unambiguous
+from tcdetect.fields.field import as_olr, open_field
+from tcdetect.fields.limits import check_scorable, spacing_degrees
+from tcdetect.fields.regridder import Regridder, regridder_for
+from tcdetect.fields.time import check_steps_unambiguous
 
 __all__ = [
     "Regridder",

@@ -15,12 +15,12 @@ from PIL import Image
 
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields import emission
-from tcdetect.fields.choosing import choose
 from tcdetect.fields.formats import open_sources, reporting_damage
 from tcdetect.fields.formats.compression import COMPRESSED_SUFFIXES, inflated
 from tcdetect.fields.packing import Packing, unpacked
 from tcdetect.fields.source import Source, text_of
 from tcdetect.fields.units import Quantity, Unit
+from tcdetect.fields.variables import choose
 from tcdetect.grades import ten_minute_wind
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW
 

@@ -15,13 +15,13 @@ import xarray as xr
 from tcdetect.errors import BundleError, InputError
 from tcdetect.fields import Regridder, as_olr, check_scorable, regridder_for
 from tcdetect.fields.patches import Patches
+from tcdetect.inference.backends.onnx_runtime import Session
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.inference.gaps import CLEAR_SKY_OLR, NOTABLE_SHARE, fill_stack, fill_windows, filled_share
 from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.maps import MapLayout, build_maps, interpret
 from tcdetect.inference.scanning import images_per_run, scan_dense, scan_windows
-from tcdetect.inference.session import Session
 from tcdetect.lattice import WINDOW, scale_olr
 from tcdetect.notices import collected_warnings, warn
 

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from contextlib import closing
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import xarray as xr
 from xarray.backends import NetCDF4DataStore
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
+from tcdetect import __version__
 from tcdetect.fields import regridder_for
 from tcdetect.files import atomic_path, netcdf_name
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle
@@ -21,7 +21,7 @@ from tcdetect.outputs import ATTRIBUTES
 
 FORMAT_VERSION = 1
 _FLAGS = ("detected", "grade")
-_SOURCE = f"tcdetect {version('tcdetect')}"
+_SOURCE = f"tcdetect {__version__}"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from matplotlib.ticker import MultipleLocator
 
 from tcdetect.plots.area import Area
 from tcdetect.plots.coastlines import coastlines
-from tcdetect.plots.sheet import Sheet
+from tcdetect.plots.layout import Sheet
 from tcdetect.sphere import wrap_longitude
 
 _WIDEST_INCHES, _TALLEST_INCHES = 14.0, 6.4

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tcdetect.errors import InputError
+from tcdetect.evaluation.best_tracks import BestTracks
+from tcdetect.evaluation.best_tracks.known_spans import within
 from tcdetect.grades import grade_of, ten_minute_wind
 from tcdetect.notices import warn
 from tcdetect.plots.area import Area
+from tcdetect.plots.exposure import Searched
 from tcdetect.plots.period import DAY, YEAR, YEAR_IN_DAYS, Period, days_of, span_text, stamps
-from tcdetect.plots.searched import Searched
-from tcdetect.skill.known_spans import within
-from tcdetect.skill.truth import BestTracks
 from tcdetect.wording import counted
 
 _COLUMNS = ["track_id", "stamp", "lat", "lon", "grade"]

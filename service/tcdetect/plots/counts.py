@@ -13,9 +13,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from tcdetect.plots.census import Census, count_unit, day_and_place
+from tcdetect.plots.layout import MUTED, RULE, Sheet, joined, name_panel
 from tcdetect.plots.palette import GRADE_LABELS
 from tcdetect.plots.period import MONTH, YEAR_IN_DAYS
-from tcdetect.plots.sheet import MUTED, RULE, Sheet, joined, name_panel
 from tcdetect.storms.basins import BASINS, basin_of
 
 _COLOURS = ("#2f7ed8", "#4b5567")

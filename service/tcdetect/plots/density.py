@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_land, map_sheet
 from tcdetect.plots.census import Census, count_unit
+from tcdetect.plots.layout import joined, name_panel
 from tcdetect.plots.palette import MISSING_COLOUR
-from tcdetect.plots.sheet import joined, name_panel
 from tcdetect.sphere import wrap_longitude
 
 _UNSCORED = ListedColormap([f"{MISSING_COLOUR}70"])

@@ -15,10 +15,10 @@ from PIL import Image
 
 from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_coasts, map_sheet
+from tcdetect.plots.layout import INK, joined, rendered
 from tcdetect.plots.palette import COAST_COLOUR, GRADE_COLOURS, GRADE_LABELS, PRECURSOR_COLOUR, RAMPS
 from tcdetect.plots.period import stamp_text, stamps
 from tcdetect.plots.rasters import Raster, olr_raster, probability_raster
-from tcdetect.plots.sheet import INK, joined, rendered
 from tcdetect.wording import counted
 
 _NIGHT = RAMPS["olr"].colours[-1]

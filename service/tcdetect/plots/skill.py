@@ -3,8 +3,8 @@
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from tcdetect.plots.sheet import MUTED, RULE, Sheet, name_panel
-from tcdetect.skill.curves import Ranking, precision_recall, reliability
+from tcdetect.evaluation.curves import Ranking, precision_recall, reliability
+from tcdetect.plots.layout import MUTED, RULE, Sheet, name_panel
 from tcdetect.wording import counted
 
 _LOOKS = {

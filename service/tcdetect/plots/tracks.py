@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_land, map_sheet
 from tcdetect.plots.census import Census
+from tcdetect.plots.layout import INK, joined, name_panel
 from tcdetect.plots.palette import GRADE_COLOURS, GRADE_LABELS
-from tcdetect.plots.sheet import INK, joined, name_panel
 from tcdetect.sphere import wrap_longitude
 
 # Up to this many tracks are labelled, and share a panel with the best tracks.

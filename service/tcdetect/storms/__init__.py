@@ -1,8 +1,6 @@
 """From maps to detections and tracks."""
 
-from tcdetect.link_rules import LinkRules
-from tcdetect.storms.detections import find_detections
-from tcdetect.storms.reading import read_detections
-from tcdetect.storms.tracks import link_tracks
+import lazy_loader
 
-__all__ = ["LinkRules", "find_detections", "link_tracks", "read_detections"]
+# The names in __init__.pyi are imported on first use, so that help waits for no numerical library.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from tcdetect.errors import InputError
-from tcdetect.fields.timing.clock import Clock
+from tcdetect.fields.time.clock import Clock
 
 # What datetime64 counts in.
 REAL_CALENDAR = "proleptic_gregorian"

@@ -8,11 +8,11 @@ import pandas as pd
 
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path, netcdf_name
-from tcdetect.spreadsheets import write_csv
-from tcdetect.storms.geojson import tracks_geojson, with_wrapped_longitudes
-from tcdetect.storms.stitchnodes import stitchnodes_text
+from tcdetect.storms.formats.geojson import tracks_geojson, with_wrapped_longitudes
+from tcdetect.storms.formats.netcdf import as_trajectories
+from tcdetect.storms.formats.stitchnodes import stitchnodes_text
 from tcdetect.storms.tracks import RULES_KEY
-from tcdetect.storms.trajectories import as_trajectories
+from tcdetect.tables.csv_output import write_csv
 
 FILE_NAMES = {
     "csv": "tracks.csv",

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from tcdetect.link_rules import LinkRules
 from tcdetect.sphere import EARTH_RADIUS_KM, unit_vectors
+from tcdetect.storms.link_rules import LinkRules
 
 NONE = -1
 

@@ -9,8 +9,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from tcdetect.errors import InputError
-from tcdetect.link_rules import LinkRules
 from tcdetect.storms.calendars import elapsed_hours
+from tcdetect.storms.link_rules import LinkRules
 from tcdetect.storms.linking import NONE, TIME_SLACK_HOURS, find_successors
 
 NEEDED_COLUMNS = ("time", "lat", "lon", "stage")

@@ -9,14 +9,13 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.errors import InputError
+from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 from tcdetect.fields import open_field, regridder_for
 from tcdetect.fields.patches import Patches
 from tcdetect.grades import one_minute_wind
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE, WINDOW, Region
-from tcdetect.skill.truth import BestTracks
 from tcdetect.sphere import distance_km, wrap_longitude
-from tcdetect.tables import read_best_tracks
 
 CLEAR_OF_TRACKS_KM = 600
 # A system is there for a while before its track begins and after it ends.

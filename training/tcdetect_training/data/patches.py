@@ -11,11 +11,11 @@ import numpy as np
 import xarray as xr
 
 from tcdetect.errors import InputError
+from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.files import atomic_path
 from tcdetect.grades import ten_minute_wind
 from tcdetect.lattice import STRIDE, WINDOW
 from tcdetect.notices import warn
-from tcdetect.skill.truth import BestTracks
 from tcdetect_training.data.folder import LabelledFrame, read_frames
 
 PATCHES_PER_FILE = 5_000

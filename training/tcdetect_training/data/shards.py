@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from tcdetect.errors import InputError
+from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.fields.patches import Patches, central_window, open_patches, open_tiff_parts
 from tcdetect.grades import TROPICAL_STATUSES, ten_minute_wind
 from tcdetect.inference.gaps import fill_stack
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE, WINDOW, scale_olr, windows_within
-from tcdetect.skill.truth import BestTracks
 from tcdetect.sphere import distance_km
 from tcdetect_training.data.folder import TRACK_SLACK, clear_of, data_files, read_frames, tracks_in, truth_of
 from tcdetect_training.data.samples import POSITIVE, Samples

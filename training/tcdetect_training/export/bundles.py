@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from tcdetect.evaluation.calibration import FEWEST_TARGETS
 from tcdetect.fields import as_olr, regridder_for
+from tcdetect.inference.backends.onnx_runtime import Session
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle, checksum
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import Manifest, MemberRecord, OlrStatistics
-from tcdetect.inference.session import Session
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW
-from tcdetect.skill.calibration import FEWEST_TARGETS
 from tcdetect_training.data.folder import data_files, storms_in
 from tcdetect_training.export.limits import PROMISED, choose_limits, load_field
 from tcdetect_training.export.member_weights import weights_of

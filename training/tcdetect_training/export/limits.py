@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 
 from tcdetect import find_detections, open_field
+from tcdetect.evaluation.best_tracks import BestTracks
+from tcdetect.evaluation.frame_skill import FrameMatches, match_frames
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import Limits
 from tcdetect.lattice import WINDOW
-from tcdetect.skill.frames import FrameMatches, match_frames
-from tcdetect.skill.truth import BestTracks
 from tcdetect_training.data.folder import data_files, tracks_in
 
 SPACINGS_DEGREES = (0.25, 0.5, 0.75, 1.0)

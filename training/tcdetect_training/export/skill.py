@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tcdetect.evaluation.patch_skill import patch_skill
 from tcdetect.fields.patches import open_patches
 from tcdetect.inference.detector import Detector
-from tcdetect.skill.patches import patch_skill
 from tcdetect_training.data.folder import data_files, storms_in, tracks_in, truth_of
 from tcdetect_training.export.limits import degraded_skill, load_field, without_limits
 from tcdetect_training.networks.ensemble import CHANNELS, WIND_OUTPUTS

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tcdetect.errors import InputError
+from tcdetect.evaluation.calibration import safe_threshold
+from tcdetect.evaluation.patch_skill import RECALL
 from tcdetect.fields.patches import open_patches
 from tcdetect.grades import CYCLONE_KNOTS
 from tcdetect.inference.gaps import fill_windows
 from tcdetect.inference.manifest import Thresholds
 from tcdetect.inference.scanning import Network
 from tcdetect.lattice import scale_olr
-from tcdetect.skill.calibration import safe_threshold
-from tcdetect.skill.patches import RECALL
 from tcdetect_training.data.folder import data_files, truth_of
 from tcdetect_training.fit.losses import WIND_QUANTILES
 from tcdetect_training.networks.ensemble import CHANNELS, MAJORITY, WIND_OUTPUTS

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from tcdetect.errors import InputError
+from tcdetect.inference.backends.onnx_runtime import Session
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle
-from tcdetect.inference.session import Session
 from tcdetect_training.networks.ensemble import Ensemble, channels_last, run_on
 from tcdetect_training.networks.graph import ensemble_of
 from tcdetect_training.recipes import Recipe

@@ -9,7 +9,7 @@ import torch
 from torch import distributed
 
 from tcdetect.errors import DeviceError, InputError
-from tcdetect.inference.devices import parse_device
+from tcdetect.inference.backends.devices import parse_device
 from tcdetect_training.recipes import Recipe
 
 

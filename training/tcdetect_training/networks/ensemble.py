@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tcdetect.grades import GRADES
-from tcdetect.inference.session import CPU_TILE
+from tcdetect.inference.backends.onnx_runtime import CPU_TILE
 from tcdetect.outputs import CORE_OUTPUTS, Channels
 from tcdetect_training.networks.member import Member, split_heads
 from tcdetect_training.networks.views import MIRRORS, WindowViews

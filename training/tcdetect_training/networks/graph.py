@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from tcdetect.errors import BundleError, InputError
+from tcdetect.inference.backends.onnx_runtime import INPUT_NAME, OUTPUT_NAME, Session
 from tcdetect.inference.bundle import Bundle
-from tcdetect.inference.session import INPUT_NAME, OUTPUT_NAME, Session
 from tcdetect.lattice import STRIDE, WINDOW, pixels_spanned
 from tcdetect_training.networks.ensemble import Ensemble, TorchBackend
 from tcdetect_training.networks.member import HEAD_CHANNELS, CroppedResidual, Member

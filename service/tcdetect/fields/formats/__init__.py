@@ -2,6 +2,6 @@
 
 from tcdetect.fields.formats.damage import reporting_damage
 from tcdetect.fields.formats.netcdf import netcdf_store
-from tcdetect.fields.formats.opening import open_sources
+from tcdetect.fields.formats.registry import open_sources
 
 __all__ = ["netcdf_store", "open_sources", "reporting_damage"]

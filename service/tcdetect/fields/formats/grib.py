@@ -21,7 +21,7 @@ from tcdetect.errors import InputError
 from tcdetect.fields.formats.compression import inflated
 from tcdetect.fields.formats.damage import reporting_damage
 from tcdetect.fields.formats.grib_frames import Frame, find_frames, read_field, stray_bytes
-from tcdetect.fields.lazy import PlaneArray
+from tcdetect.fields.plane_array import PlaneArray
 from tcdetect.fields.source import Source
 from tcdetect.notices import warn
 from tcdetect.wording import counted

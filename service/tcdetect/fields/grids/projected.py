@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tcdetect.errors import InputError
-from tcdetect.fields.grids import belt
+from tcdetect.fields.grids import global_weights
 from tcdetect.fields.grids.axis import Axis, Separable, weight_matrix
 from tcdetect.fields.grids.base import Fit, Grid, typical_spacing
 from tcdetect.fields.grids.rectilinear import Rectilinear
@@ -37,7 +37,9 @@ class Projected(Grid):
         rows, thin_rows = _thinned(Axis.of(self.north), along_y)
         columns, thin_columns = _thinned(Axis.of(self.east), along_x)
 
-        lat, lon = (mesh.ravel() for mesh in np.meshgrid(belt.LAT, belt.LON, indexing="ij"))
+        lat, lon = (
+            mesh.ravel() for mesh in np.meshgrid(global_weights.LAT, global_weights.LON, indexing="ij")
+        )
         y, x = self._project(lat, lon)
         inside = (
             (y >= rows.centres[0])
@@ -50,8 +52,8 @@ class Projected(Grid):
             self._weights(rows, columns, lat[part], lon[part], y[part], x[part])
             for part in np.array_split(pixels, pixels.size // _PIXELS_AT_ONCE + 1)
         ]
-        weights = belt.rows_at(pixels, sparse.vstack(parts, "csr"))
-        return belt.crop(weights, sampled_lat, Separable(thin_rows, thin_columns))
+        weights = global_weights.rows_at(pixels, sparse.vstack(parts, "csr"))
+        return global_weights.crop(weights, sampled_lat, Separable(thin_rows, thin_columns))
 
     def _weights(
         self, rows: Axis, columns: Axis, lat: np.ndarray, lon: np.ndarray, y: np.ndarray, x: np.ndarray

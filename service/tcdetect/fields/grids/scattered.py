@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from tcdetect.fields.grids import belt
+from tcdetect.fields.grids import global_weights
 from tcdetect.fields.grids.axis import weight_matrix
 from tcdetect.fields.grids.base import REACH_DEGREES, Fit, Grid, Operator, no_window, typical_spacing
 from tcdetect.fields.grids.rectilinear import Rectilinear
@@ -60,10 +60,10 @@ class Scattered(Grid):
         if not cells.size:
             raise no_window(lat)
         y, x = (
-            (lat[cells] - belt.LAT[0]) / PIXEL_DEGREES,
-            (lon[cells] - belt.LON[0] + PIXEL_DEGREES / 2) % 360 / PIXEL_DEGREES - 0.5,
+            (lat[cells] - global_weights.LAT[0]) / PIXEL_DEGREES,
+            (lon[cells] - global_weights.LON[0] + PIXEL_DEGREES / 2) % 360 / PIXEL_DEGREES - 0.5,
         )
-        width = belt.LON.size
+        width = global_weights.LON.size
         bins = (np.rint(y).astype(np.int32) + _MARGIN + 1) * width + np.rint(x).astype(np.int32).clip(
             0, width - 1
         )
@@ -76,14 +76,14 @@ class Scattered(Grid):
 
         pixels = occupied - (_MARGIN + 1) * width
         full = np.flatnonzero(
-            (counts >= _ENOUGH_CELLS_TO_AVERAGE) & (pixels >= 0) & (pixels < belt.LAT.size * width)
+            (counts >= _ENOUGH_CELLS_TO_AVERAGE) & (pixels >= 0) & (pixels < global_weights.LAT.size * width)
         )
-        wanted = np.ones(belt.SHAPE, bool)
+        wanted = np.ones(global_weights.SHAPE, bool)
         wanted.flat[pixels[full]] = False
-        weights = belt.rows_at(
+        weights = global_weights.rows_at(
             pixels[full], weight_matrix(full[:, None], np.ones((full.size, 1)), occupied.size)
         )
-        return belt.crop((weights + _interpolation(centroids, wanted)) @ averages, lat)
+        return global_weights.crop((weights + _interpolation(centroids, wanted)) @ averages, lat)
 
     @cached_property
     def _disguised_rectilinear(self) -> tuple[Rectilinear, np.ndarray] | None:
@@ -130,7 +130,7 @@ def _interpolation(points: np.ndarray, wanted: np.ndarray) -> sparse.csr_array:
     """Weights from points, given as (row, column) in belt pixels, to the wanted pixels."""
     from scipy import ndimage
 
-    height, width = belt.SHAPE
+    height, width = global_weights.SHAPE
     near_wanted = ndimage.maximum_filter(wanted, 5, mode=("nearest", "wrap"))
     row, column = np.rint(points).astype(int).T
     needed = np.flatnonzero(near_wanted[row.clip(0, height - 1), column % width])
@@ -147,7 +147,7 @@ def _interpolation(points: np.ndarray, wanted: np.ndarray) -> sparse.csr_array:
             found, corners, weights = _barycentric(shifted[near], targets)
             pixels.append(targets[found, 0] * width + targets[found, 1] + left)
             parts.append(weight_matrix(needed[near][corners], weights, len(points)))
-    return belt.rows_at(np.concatenate(pixels), sparse.vstack(parts, "csr"))
+    return global_weights.rows_at(np.concatenate(pixels), sparse.vstack(parts, "csr"))
 
 
 def _barycentric(points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,0 +1,144 @@
+"""What `tcdetect score` does."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tcdetect.batch.inputs import find_inputs
+from tcdetect.batch.models import choose_bundle
+from tcdetect.batch.passes import Progress, Run
+from tcdetect.batch.pool import Pool
+from tcdetect.batch.record import TRACKS, Entry, ReadOptions, Record, Settings
+from tcdetect.batch.retention import Keeper
+from tcdetect.batch.summary import Summary, describe_failures, mean_scored_fraction, warnings_of
+from tcdetect.batch.timeline import check_periods, joint_calendar, name_some
+from tcdetect.batch.workspace import Workspace, claimed
+from tcdetect.errors import BlankStartError, InputError
+from tcdetect.inference.backends.devices import parse_device
+from tcdetect.notices import warn
+from tcdetect.storms import LinkRules
+from tcdetect.storms.tracks import link
+from tcdetect.wording import Message, counted
+
+
+def score(
+    inputs: str | Path | Iterable[str | Path],
+    out: str | Path,
+    *,
+    model: str | Path | None = None,
+    device: str = "auto",
+    variable: str | None = None,
+    units: str | None = None,
+    accumulation: str | None = None,
+    keep_precursors: bool = False,
+    scheduler: Any = None,
+    workers: int | None = None,
+    append: bool = False,
+    overwrite: bool = False,
+    progress: Progress = lambda doing, done, total: None,
+) -> Summary:
+    """Score files, folders, globs and Zarr stores into the folder `out`, resuming what it already holds.
+
+    `model` is by default the one that the folder was made with, or else the default model.
+    `scheduler` is a Dask address, cluster or client. Without it a large job starts worker processes here,
+    so a script must call this under `if __name__ == "__main__"`, or pass `workers=1`.
+    Bad inputs are listed in the summary's `failures`; if all are bad, this raises InputError.
+    The summary's `warnings` also go to Python's `warnings`.
+    """
+    parse_device(device)
+    if workers is not None and (workers < 1 or scheduler is not None):
+        raise InputError(
+            "⟦workers⟧ takes 1 or more, and is for this machine alone. Leave it out with ⟦scheduler⟧."
+        )
+    listing = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs)
+    folder = Path(out).expanduser().resolve()
+
+    with claimed(folder) as record:
+        continued = None if overwrite and not append else record
+        bundle, was_shipped, notes = choose_bundle(folder, continued.settings if continued else None, model)
+        settings = Settings(
+            model=bundle.manifest.name,
+            model_fingerprint=bundle.fingerprint,
+            model_was_shipped=was_shipped,
+            reading=ReadOptions(variable=variable, units=units, accumulation=accumulation),
+        )
+        workspace = Workspace(folder, record or Record(settings=settings), settings, bundle, overwrite)
+        keeper = Keeper(workspace, append, overwrite)
+        with closing(Run(keeper, Pool(bundle, device, scheduler, workers), progress)) as run:
+            run.failures |= listing.refused
+            entries, calendar = _score(run, keeper, listing.inputs)
+        progress("Linking", 0, 0)
+        detections = workspace.detections(entries, calendar)
+        rules = (continued and continued.link_rules) or LinkRules()
+        linked = link(detections, replace(rules, keep_precursors=keep_precursors))
+        workspace.finish(entries, calendar, detections, linked)
+
+    notes += workspace.notes
+    if replace(rules, keep_precursors=False) != LinkRules():
+        notes.append(
+            f"{TRACKS} keeps the other settings that it was linked with; `tcdetect track` resets them."
+        )
+    if untimed := [entry.path for entry in entries if not entry.seconds]:
+        notes.append(f"There are no times, and so no tracks, in {name_some(untimed)}.")
+    if stale := [entry.path for entry in entries if entry.path in run.failures]:
+        notes.append(f"The folder keeps its earlier results for {name_some(stale)}.")
+    blank = {path: error for path, error in run.failures.items() if isinstance(error, BlankStartError)}
+    warnings = [*listing.warnings, *describe_failures(blank), *warnings_of(workspace.record)]
+    for sentence in warnings:
+        warn(sentence)
+    cyclones = int((detections["stage"] == "cyclone").sum())
+    return Summary(
+        linked=linked,
+        cyclone_detections=cyclones,
+        precursor_detections=len(detections) - cyclones,
+        inputs=len(entries),
+        fields=sum(entry.steps * entry.member_count for entry in entries),
+        fields_scored=run.fields_scored,
+        scored_fraction=mean_scored_fraction(entries),
+        model=settings.model,
+        device=run.device,
+        failures={path: Message(error) for path, error in sorted(run.failures.items()) if path not in blank},
+        warnings=list(map(Message, warnings)),
+        notes=list(map(Message, notes)),
+    )
+
+
+def _score(run: Run, keeper: Keeper, paths: list[Path]) -> tuple[list[Entry], str]:
+    """The inputs that the folder is to hold, and their calendar. Refusals come before scoring if they can."""
+    opened = run.survey(dict.fromkeys([*paths, *keeper.unfinished()]))
+    with _naming(run.failures):
+        others = keeper.others(opened, run.failures)
+        for entry in others:
+            # It is named again, and was deleted after it was scored.
+            if not os.path.lexists(entry.path):
+                run.failures.pop(entry.path, None)
+        planned = [*opened, *others, *keeper.of_failed(run.failures, opened)]
+        calendar = joint_calendar(planned)
+        check_periods(planned)
+    keeper.workspace.begin(planned, calendar)
+    scored = run.score(opened)
+    with _naming(run.failures):
+        kept = [*others, *keeper.of_failed(run.failures, scored)]
+        calendar = joint_calendar([*scored, *kept])
+    for entry in kept:
+        if entry.scored_fraction is None:
+            keeper.workspace.sum_up(entry)
+    return [*scored, *kept], calendar
+
+
+@contextmanager
+def _naming(failures: dict[Path, InputError]) -> Iterator[None]:
+    """A refusal also names the inputs that have failed so far."""
+    try:
+        yield
+    except InputError as error:
+        if not failures:
+            raise
+        lines = [
+            f"{error.marked}\n{counted(len(failures), 'input')} cannot be scored:",
+            *describe_failures(failures),
+        ]
+        raise InputError("\n  ".join(lines)) from error

@@ -1,0 +1,168 @@
+"""The two passes of a run: open every input, then score what is missing."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from tcdetect.batch.inputs import signature
+from tcdetect.batch.parts import as_notices
+from tcdetect.batch.pool import Pool
+from tcdetect.batch.record import Entry, Survey
+from tcdetect.batch.retention import Keeper
+from tcdetect.batch.summary import describe_failures
+from tcdetect.batch.tasks import Source, changed_while_read
+from tcdetect.batch.workers import Workers
+from tcdetect.errors import InputError
+from tcdetect.inference.coverage import report_coverage
+from tcdetect.notices import collected_warnings
+
+# Below these, starting a cluster takes longer than it saves.
+CLUSTER_PIXELS = 20_000_000
+CLUSTER_FILES = 100
+
+_CAUSES_SHOWN = 3
+
+# Hears what is being done, how much of it is finished, and how much there is.
+Progress = Callable[[str, int, int], None]
+
+
+class Run:
+    def __init__(self, keeper: Keeper, pool: Pool, progress: Progress) -> None:
+        self._keeper, self._workspace, self._pool, self._progress = keeper, keeper.workspace, pool, progress
+        self.failures: dict[Path, InputError] = {}
+        self.device: str | None = None
+        self.fields_scored = 0
+        self._missing: dict[Path, list[int]] = {}
+
+    def survey(self, paths: Iterable[Path]) -> list[Entry]:
+        """Open each input that is new or has changed."""
+        workspace = self._workspace
+        opened, sources = [], []
+        for path in paths:
+            try:
+                source = Source(path, signature(path), workspace.settings.reading)
+            except InputError as error:
+                self.failures[path] = error
+                continue
+            if (entry := workspace.earlier.get(path)) and entry.signature == source.signature:
+                self._missing[path] = workspace.missing(entry)
+                # The release that surveyed it for format 1 may have read it otherwise.
+                if entry.period_stated is not None or not self._missing[path]:
+                    opened.append(entry)
+                    continue
+            sources.append(source)
+        if sources:
+            outcomes = self._pool.workers(len(sources) > CLUSTER_FILES).survey(sources)
+            for done, source in enumerate(sources):
+                self._progress("Opening", done, len(sources))
+                if isinstance(outcome := next(outcomes), InputError):
+                    self.failures[source.path] = outcome
+                elif (entry := workspace.earlier.get(source.path)) and _reads_alike(entry, outcome):
+                    opened.append(entry)
+                else:
+                    opened.append(Entry.of(outcome, workspace.settings))
+                    self._missing[source.path] = workspace.missing(opened[-1])
+        if not opened:
+            raise self._nothing_scored()
+        return self._with_first_members(opened)
+
+    def _with_first_members(self, opened: list[Entry]) -> list[Entry]:
+        """Only the other members show that a file numbered 0, or a model's first run, is of an ensemble."""
+        known = [*opened, *(self._workspace.earlier.values() if self._keeper.append else ())]
+        others = {label for entry in known if entry.first_member is None for label in entry.members or ()}
+
+        def joins(entry: Entry) -> bool:
+            return bool(others) and not entry.members and entry.first_member not in (None, *others)
+
+        # One that was appended earlier is scored again, as that member.
+        taken = {entry.path for entry in opened} | set(self.failures)
+        earlier = (entry for entry in known if entry.path not in taken and joins(entry))
+        opened = [*opened, *(entry for entry in earlier if signature(entry.path) == entry.signature)]
+        for place, entry in enumerate(opened):
+            if joins(entry):
+                survey = Survey.model_validate({**dict(entry), "members": [entry.first_member]})
+                opened[place] = Entry.of(survey, self._workspace.settings)
+                self._missing[entry.path] = self._workspace.missing(opened[place])
+        return opened
+
+    def score(self, opened: Sequence[Entry]) -> list[Entry]:
+        """Those that succeed."""
+        for entry in opened:
+            if not self._missing[entry.path]:
+                self._complete(entry)
+        fields = [
+            entry.member_count * sum(len(entry.steps_of(part)) for part in self._missing[entry.path])
+            for entry in opened
+        ]
+        if any(fields):
+            pixels = sum(count * entry.pixels for count, entry in zip(fields, opened, strict=True))
+            workers = self._pool.workers(pixels > CLUSTER_PIXELS)
+            self._progress("Loading the model", 0, 0)
+            workers.load_model()
+            self._score_parts(workers, {entry.path: entry for entry in opened}, sum(fields))
+            self.device = workers.devices()
+
+        failed = [entry for entry in opened if entry.path in self.failures]
+        # An error with a cause is a failed read or a dead worker, and need not be the input's fault.
+        self._workspace.give_up(failed, [entry for entry in failed if self.failures[entry.path].__cause__])
+        if len(failed) == len(opened):
+            raise self._nothing_scored()
+        self.fields_scored = sum(
+            n for n, entry in zip(fields, opened, strict=True) if entry.path not in self.failures
+        )
+        return [entry for entry in opened if entry.path not in self.failures]
+
+    def _score_parts(self, workers: Workers, entries: dict[Path, Entry], total: int) -> None:
+        done = 0
+
+        def advance(fields: int) -> None:
+            nonlocal done
+            done += fields
+            self._progress("Scoring", done, total)
+
+        advance(0)
+        parts = (
+            self._workspace.part(entry, index)
+            for path, entry in sorted(entries.items(), key=lambda item: item[1].seconds or [])
+            for index in self._missing[path]
+            if path not in self.failures
+        )
+        left = {path: len(indices) for path, indices in self._missing.items()}
+        for part, error in workers.score(parts, advance):
+            path = part.source.path
+            left[path] -= 1
+            if error:
+                self.failures.setdefault(path, error)
+            elif not left[path] and path not in self.failures:
+                self._complete(entries[path])
+
+    def _complete(self, entry: Entry) -> None:
+        try:
+            if self._missing[entry.path] and signature(entry.path) != entry.signature:
+                raise changed_while_read(entry.path)
+            self._workspace.sum_up(entry)
+            causes = as_notices(entry.warnings).sentences()[:_CAUSES_SHOWN]
+            # The summary warns of all inputs together.
+            with collected_warnings():
+                report_coverage(entry.path.name, entry.scored_fraction or [], causes)
+            self._keeper.check_replacement(entry)
+        except InputError as error:
+            self.failures[entry.path] = error
+        else:
+            self._workspace.complete(entry)
+
+    def _nothing_scored(self) -> InputError:
+        if not self.failures:
+            return InputError("There is no input; expected files, folders, globs or Zarr stores.")
+        lines = describe_failures(self.failures)
+        text = lines[0] if len(lines) == 1 else "\n  ".join(["No input can be scored.", *lines])
+        return InputError(text + "\nThe folder keeps its earlier results." * self._workspace.record.finished)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def _reads_alike(before: Entry, now: Survey) -> bool:
+    same_members = before.members == now.members or (not before.members and now.member_count == 1)
+    return same_members and all(
+        getattr(before, name) == getattr(now, name) for name in ("signature", "steps", "seconds", "pixels")
+    )

@@ -1,0 +1,176 @@
+"""Best tracks from the agencies' and trackers' formats, or from a plain table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tcdetect.errors import InputError
+from tcdetect.evaluation.best_tracks import statuses
+from tcdetect.evaluation.best_tracks.text import read_headerless
+from tcdetect.notices import warn
+from tcdetect.sphere import wrap_longitude
+from tcdetect.tables import angles, dates, winds
+from tcdetect.tables.sheet import Sheet, each, read_sheet
+
+_NAMES = ("name", "storm_name")
+_HEADINGS = {
+    "track_id": ("track_id", "trackid", "sid", "storm_id", "stormid", "id", "track", "storm", *_NAMES),
+    "track_type": ("track_type",),
+    "grid_index": ("i",),
+    **angles.HEADINGS,
+    **winds.HEADINGS,
+    **statuses.HEADINGS,
+    **dates.HEADINGS,
+}
+_NETCDF_STARTS = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
+_LONGEST_GAP = pd.Timedelta(days=30)
+_MOST_FAULTS_NAMED = 5
+_HURRICANE_KNOTS = 64
+
+Period = tuple[np.datetime64, np.datetime64]
+
+
+def read_best_tracks(path: str | Path, period: Period | None = None) -> pd.DataFrame:
+    """A table of `track_id`, `time` (UTC), `lat`, `lon`, `wind` (kt) and `status` ("" where unknown).
+
+    It is sorted by track and time, and has one row for each. Longitudes are in [-180, 180).
+    `attrs["reading"]` is a sentence on the units and zones that were stated or assumed.
+
+    A malformed row is refused. With `period`, the first and last time that matter, one that lies more than
+    30 days outside it is left out with a warning.
+    """
+    sheet = _open(Path(path))
+    sheet.require(["track_id", "lat", "lon", "wind"])
+    # IBTrACS repeats part of a storm as a spur where agencies disagree.
+    sheet.cells = sheet.cells[
+        ~each(sheet.text("track_type"), lambda cell: "spur" in cell.lower()).astype(bool)
+    ]
+    _drop_remarks(sheet)
+    if sheet.cells.empty:
+        raise InputError(f"{sheet.name} has a header and no rows; expected one row for each track and time.")
+    tracks = _without_faults(sheet, _read_columns(sheet), period)
+    tracks = statuses.with_statuses_supplied(sheet, _with_winds_between(_with_namesakes_apart(tracks)))
+    _check_assumed_knots(sheet, tracks)
+    tracks.attrs["reading"] = sheet.describe()
+    return tracks
+
+
+def _open(path: Path) -> Sheet:
+    if path.is_file():
+        with path.open("rb") as file:
+            is_netcdf = file.read(4) in _NETCDF_STARTS
+        if is_netcdf:
+            from tcdetect.evaluation.best_tracks.netcdf import read_netcdf
+
+            return read_netcdf(path, _HEADINGS)
+    if sheet := read_headerless(path, _HEADINGS) or read_sheet(path, _HEADINGS, ("lat",), patient=True):
+        return sheet
+    raise InputError(
+        f"{path.name} has no header with a lat column; expected IBTrACS, HURDAT2, an ATCF b-deck, "
+        "StitchNodes' output, track NetCDF, or a table of track_id, time, lat, lon, wind and status. From a "
+        "spreadsheet, save it as CSV UTF-8."
+    )
+
+
+def _drop_remarks(sheet: Sheet) -> None:
+    """Such as a source under the table: one cell of words, and no position."""
+    unplaced = sheet.cells[(sheet.text("lat") == "") & (sheet.text("lon") == "")]
+    dated = unplaced.apply(lambda cells: cells.str.match(r"\d")).any(axis=1)
+    remarks = unplaced.index[((unplaced != "").sum(axis=1) <= 1) & ~dated]
+    sheet.cells = sheet.cells.drop(remarks[remarks > sheet.cells.index.difference(unplaced.index).max()])
+
+
+def _read_columns(sheet: Sheet) -> pd.DataFrame:
+    identifiers = sheet.filled(sheet.present("track_id")[0])
+    sheet.refuse(identifiers == "", identifiers, "the track's name or number in every row")
+    # Only StitchNodes gives each point's grid index beside the parts of its date.
+    is_stitchnodes = sheet.present("grid_index") and sheet.present("hour")
+    lon, knots = angles.read_angles(sheet, "lon"), winds.read_winds(sheet, "m/s" if is_stitchnodes else "kt")
+    tracks = pd.DataFrame(
+        {
+            "track_id": identifiers,
+            "time": dates.read_times(sheet),
+            "lat": angles.read_angles(sheet, "lat"),
+            "lon": lon.where(lon.between(-180, 180, "left"), wrap_longitude(lon).round(8)),
+            "wind": knots,
+            "status": statuses.read_statuses(sheet, knots),
+        }
+    )
+    # Beside storm A, a row of "#A" was commented out.
+    names = set(identifiers.unique())
+    commented = identifiers.isin([name for name in names if name.startswith("#") and name[1:] in names])
+    if commented.any():
+        warn(
+            f"{sheet.name}: {commented.sum():,} rows from line {commented.idxmax()} on are read as comments."
+        )
+    tracks = tracks[~commented & (~tracks.duplicated() | tracks.index.isin(sheet.faults))]
+    sound = tracks[~tracks.index.isin(sheet.faults)]
+    repeated = sound["time"][sound.duplicated(["track_id", "time"])].astype(str)
+    sheet.refuse(repeated.notna(), repeated, "one position for each track and time")
+    return tracks
+
+
+def _without_faults(sheet: Sheet, tracks: pd.DataFrame, period: Period | None) -> pd.DataFrame:
+    is_faulty = tracks.index.isin(sheet.faults)
+    faults = {line: sheet.faults[line] for line in tracks.index[is_faulty]}
+    if not faults:
+        return tracks
+    if period is None or is_faulty.all():
+        raise sheet.error(faults)
+    first, last = (times[is_faulty] for times in _possible_times(sheet, tracks))
+    start, end = np.array(period, "M8[s]") + np.array([-1, 1]) * _LONGEST_GAP.to_numpy().astype("m8[s]")
+    is_far = (last < start) | (first > end)
+    if not is_far.all():
+        raise sheet.error({line: faults[line] for line in is_far.index[~is_far]})
+    for line in list(faults)[:_MOST_FAULTS_NAMED]:
+        warn(f"{sheet.name}, {sheet.row_word} {line}, far outside the period, is left out: {faults[line]}.")
+    if len(faults) > _MOST_FAULTS_NAMED:
+        warn(f"{sheet.name} has {len(faults):,} malformed rows in all, far outside the period and left out.")
+    return tracks[~is_faulty]
+
+
+def _possible_times(sheet: Sheet, tracks: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The first and last time that each row may be of: its own, else its year's, track's or neighbours'."""
+    times = tracks["time"]
+    spelled = dates.spelled_times(sheet)[0][times.index[times.isna()]]
+    year = pd.to_datetime(spelled.str.extract(r"\b((?:18|19|20)\d\d)")[0], format="%Y").reindex(times.index)
+    in_track = times.groupby(tracks["track_id"].mask(tracks["track_id"] == ""))
+    around = pd.concat([times.ffill(), times.bfill()], axis=1)
+    first, last = (
+        times.fillna(year + pd.Timedelta(days=days))
+        .fillna(in_track.transform(end))
+        .fillna(getattr(around, end)(axis=1, skipna=False))
+        for end, days in (("min", 0), ("max", 366))
+    )
+    return first, last
+
+
+def _check_assumed_knots(sheet: Sheet, tracks: pd.DataFrame) -> None:
+    """Agencies give knots in steps of five, and call nothing below 64 kt a hurricane."""
+    knots = tracks["wind"][tracks["status"].isin(("HU", "TY"))].dropna()
+    looks_converted = len(knots) > 2 and knots.median() < _HURRICANE_KNOTS and (knots % 5 != 0).mean() > 0.5
+    if looks_converted and "winds in kt (assumed)" in sheet.reading:
+        raise InputError(
+            f"{sheet.name} gives no unit for its winds, and its hurricanes have about {knots.median():.0f}, "
+            "too little for knots. Name the unit in the heading, as in `wind (m/s)`."
+        )
+
+
+def _with_namesakes_apart(tracks: pd.DataFrame) -> pd.DataFrame:
+    """Sorted. Names and numbers return in later seasons, and such a storm gets its first date added."""
+    tracks = tracks.sort_values(["track_id", "time"])
+    returns = tracks.groupby("track_id")["time"].diff() > _LONGEST_GAP
+    since = tracks["time"].where(returns).groupby(tracks["track_id"]).ffill().dropna()
+    tracks.loc[since.index, "track_id"] += since.dt.strftime(" %Y-%m-%d")
+    return tracks.sort_values(["track_id", "time"], ignore_index=True)
+
+
+def _with_winds_between(tracks: pd.DataFrame) -> pd.DataFrame:
+    """Interpolate winds within each track, since IBTrACS leaves the official one blank every other row."""
+    known = pd.DataFrame({"wind": tracks["wind"], "time": tracks["time"].where(tracks["wind"].notna())})
+    before, after = known.groupby(tracks["track_id"]).ffill(), known.groupby(tracks["track_id"]).bfill()
+    share = (tracks["time"] - before["time"]) / (after["time"] - before["time"])
+    return tracks.assign(
+        wind=tracks["wind"].fillna(before["wind"] + share * (after["wind"] - before["wind"]))
+    )

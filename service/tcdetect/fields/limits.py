@@ -1,0 +1,58 @@
+"""Whether a field is fine enough, in space and in time, for a model to find the right storms in it."""
+
+from functools import lru_cache
+from math import isnan
+
+import xarray as xr
+
+from tcdetect.errors import InputError
+from tcdetect.fields.grids import Grid, grid_of
+from tcdetect.fields.regridder import regridder_for
+from tcdetect.fields.time.ambiguity import ASK_FOR_PERIOD
+
+# Nominal spacings are rounded: a "0.5°" Gaussian or icosahedral grid is a little off it.
+_TOLERANCE = 1.05
+
+
+@lru_cache(4)
+def _cached_spacing(grid: Grid) -> float:
+    return grid.spacing_degrees()
+
+
+def spacing_degrees(olr: xr.DataArray) -> float:
+    """The typical distance between cells along the coarser axis, or NaN for a single cell."""
+    return _cached_spacing(grid_of(olr))
+
+
+def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averaging_hours: float) -> None:
+    """Raise InputError with every cause for which the field cannot be scored."""
+    causes = []
+    if (spacing := spacing_degrees(olr)) > max_spacing_degrees * _TOLERANCE:
+        causes.append(
+            f"The grid is too coarse: its spacing is {spacing:.3g}°, and the model needs "
+            f"{max_spacing_degrees:g}° or finer. Use finer output; interpolating this field would not bring "
+            "the storms back."
+        )
+    hours = olr.attrs["averaging_hours"]
+    needed = f"the model needs snapshots, or means over {max_averaging_hours:g} hours or less."
+    if isnan(hours):
+        causes.append(
+            "The values cover an unstated period: they are called means, or are at regular steps of a day or "
+            f"more, as daily means are. Long means smear moving storms, and {needed} {ASK_FOR_PERIOD}"
+        )
+    elif hours > max_averaging_hours * _TOLERANCE:
+        causes.append(
+            f"The values are {_means_over(hours)}, which smear moving storms, and {needed} Use more frequent "
+            "output, or all the steps of a forecast in one file."
+        )
+    try:
+        regridder_for(olr)
+    except InputError as error:
+        causes.append(error.marked)
+    if causes:
+        raise InputError(" ".join(causes))
+
+
+def _means_over(hours: float) -> str:
+    name = "daily " if hours == 24 else "monthly " if 28 * 24 <= hours <= 31 * 24 else ""
+    return f"{name}means over {hours:.4g} hours"

@@ -1,0 +1,110 @@
+"""From stored planes to steps in time order, undoing running totals and running means."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tcdetect.errors import InputError
+from tcdetect.fields.time.ambiguity import are_long_and_regular
+from tcdetect.fields.time.clock import HOUR
+from tcdetect.fields.time.periods import Periods
+from tcdetect.fields.time.records import Records
+from tcdetect.notices import warn
+
+NONE = -1
+_LONGEST_SHARP_MEAN = 6 * HOUR
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Arrays of (time, member). A step's rate is `(plane[record] - share * plane[earlier]) * factor`."""
+
+    record: np.ndarray
+    earlier: np.ndarray
+    share: np.ndarray
+    factor: np.ndarray
+    dates: np.ndarray | None
+    averaging_hours: float
+    period_stated: bool
+    # The usual time between steps, or 0 for a single step.
+    step_hours: float
+
+    @property
+    def differenced(self) -> bool:
+        return bool((self.earlier != NONE).any())
+
+
+def plan_steps(name: str, records: Records, periods: Periods, are_sums: bool) -> Steps:
+    start, end = periods.start, periods.end
+    earlier = _earlier_in_run(records.member, start, end)
+    begin = np.where(earlier == NONE, start, end[earlier])
+    length = end - begin
+    bridging = _bridge_lost_steps(earlier, length)
+    kept = np.flatnonzero(_usable(earlier, length, bridging, are_sums))
+    if not kept.size:
+        raise InputError(
+            f"{name} holds only a forecast's start, at which nothing has accumulated. Use a later step."
+        )
+    if records.clock:
+        for date in records.clock.dates(end[bridging]):
+            warn(
+                f"{name} lacks the running value before this one, so the hours between are left out.",
+                at=str(date)[:19],
+            )
+    earlier = np.where(begin > start, earlier, NONE)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if are_sums:
+            share, factor = np.ones_like(length), 1 / np.broadcast_to(periods.summed or length, length.shape)
+        else:
+            share, factor = (
+                (begin - start) / (end - start),
+                np.where(earlier == NONE, 1, (end - start) / length),
+            )
+
+    middles, row = np.unique(np.round((begin + end)[kept] / 2), return_inverse=True)
+    dates = records.clock.dates(middles) if records.clock else None
+    record = np.full((middles.size, records.member.max() + 1), NONE)
+    record[row, records.member[kept]] = kept
+    if dates is not None and (lost := record[row, records.member[kept]] != kept).any():
+        raise InputError(
+            f"{name} has more than one field for {str(dates[row[lost][0]])[:19]}; expected one for each time "
+            "and member. Give overlapping forecasts one at a time, or remove the repeated steps."
+        )
+    ambiguous = not periods.stated and dates is not None and are_long_and_regular(middles)
+    return Steps(
+        record,
+        np.where(record == NONE, NONE, earlier[record]),
+        share[record],
+        factor[record],
+        dates,
+        averaging_hours=float(length[kept].max() / HOUR)
+        if periods.length_known and not ambiguous
+        else np.nan,
+        period_stated=periods.stated,
+        step_hours=float(np.nan_to_num(records.spacing / HOUR)),
+    )
+
+
+def _earlier_in_run(member: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """For each plane, the last one before it that has the same member and start."""
+    order = np.lexsort((end, start, member))
+    now, before = order[1:], order[:-1]
+    follows = (member[now] == member[before]) & (start[now] == start[before]) & (end[now] > end[before])
+    earlier = np.full(order.size, NONE)
+    earlier[now[follows]] = before[follows]
+    return earlier
+
+
+def _bridge_lost_steps(earlier: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """Differences across a gap are true, but one long mean among short ones would get them all refused."""
+    is_long = length > _LONGEST_SHARP_MEAN
+    return is_long & (earlier != NONE) & ((length > 0) & ~is_long).any()
+
+
+def _usable(earlier: np.ndarray, length: np.ndarray, bridging: np.ndarray, are_sums: bool) -> np.ndarray:
+    """A run's first plane is only a baseline if it covers no time, or all of a long forecast so far."""
+    differenced = earlier != NONE
+    is_baseline = np.isin(np.arange(earlier.size), earlier) & ~differenced
+    too_long = length > length[differenced & ~bridging].max(initial=_LONGEST_SHARP_MEAN)
+    return ~bridging & ~(is_baseline & too_long) & ((length > 0) | ~(is_baseline | are_sums))

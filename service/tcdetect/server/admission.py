@@ -1,0 +1,120 @@
+"""A request's way from the door to its answer: admission, upload, queue, worker and deadline."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from functools import partial
+from math import ceil
+from pathlib import Path
+from time import perf_counter
+from typing import Any, TypeVar
+
+from dask.system import CPU_COUNT
+from fastapi import Request
+
+from tcdetect.server.failures import Cause, RequestError
+from tcdetect.server.jobs import Job, Report, Upload
+from tcdetect.server.logs import log, log_fields
+from tcdetect.server.metrics import Metrics
+from tcdetect.server.model import ServedModel
+from tcdetect.server.schemas import ClassifyQuery, DetectQuery
+from tcdetect.server.scratch import scratch_folder
+from tcdetect.server.settings import Settings
+from tcdetect.server.uploads import check_declared_size, receive_upload
+from tcdetect.server.worker_pool import Pool
+
+_DEFAULT_WORKERS = min(max(CPU_COUNT // 2, 2), 8)
+_SMOOTHING = 0.2
+_Result = TypeVar("_Result")
+
+
+class Scoring:
+    def __init__(self, settings: Settings, model: ServedModel, metrics: Metrics) -> None:
+        self.model, self.limits, self._metrics = model, settings.limits, metrics
+        self.pool = Pool(settings.workers or _DEFAULT_WORKERS, settings.limits)
+        self._places, self._accepted = self.pool.size + settings.queue, 0
+        self._typical_seconds = 1.0
+        self._scratch: Path
+        metrics.workers.set(self.pool.size)
+        metrics.queue_capacity.set(settings.queue)
+        metrics.workers_busy.set_function(lambda: self.pool.busy)
+        metrics.queue_depth.set_function(lambda: self._accepted - self.pool.busy)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        with scratch_folder() as self._scratch:
+            async with self.pool.running():
+                yield
+
+    async def answer(self, request: Request, query: DetectQuery | ClassifyQuery) -> tuple[bytes, Report]:
+        self._admit(request)
+        self._accepted += 1
+        log("accepted")
+        report = Report()
+        try:
+            with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+                async with asyncio.timeout(self.limits.deadline_seconds):
+                    with report.timing("upload"):
+                        upload = await receive_upload(request, Path(folder), self.limits.max_upload_mb)
+                    return await _while_connected(request, self._score(upload, query, report))
+        except TimeoutError:
+            detail = (
+                f"There was no answer within {self.limits.deadline_seconds:g} s: the service is overloaded, "
+                "or the file is too long or hangs its decoder. Try later, or send fewer steps."
+            )
+            raise RequestError(Cause.DEADLINE, detail) from None
+        except RequestError as error:
+            self._metrics.worker_crashes.inc(error.cause is Cause.DECODER_CRASHED)
+            raise
+        finally:
+            self._accepted -= 1
+
+    def _admit(self, request: Request) -> None:
+        """Before the body is read, so that the places also bound the disk that uploads take."""
+        check_declared_size(request, self.limits.max_upload_mb)
+        if self._accepted >= self._places:
+            wait = ceil(self._typical_seconds / self.pool.size)
+            detail = f"All {self._places} places are taken. Try again in {wait} s."
+            raise RequestError(Cause.QUEUE_FULL, detail, {"Retry-After": str(wait)})
+
+    async def _score(
+        self, upload: Upload, query: DetectQuery | ClassifyQuery, own: Report
+    ) -> tuple[bytes, Report]:
+        queued = perf_counter()
+        async with self.pool.borrow() as worker:
+            started, detector = perf_counter(), self.model.detector
+            own.add("queue", started - queued)
+            upload = upload._replace(from_page=isinstance(query, DetectQuery) and query.page)
+            job = Job(upload, query, detector.manifest, detector.session.tile)
+            body, report = await worker.run(job, partial(self.model.run, detector, own))
+        self._metrics.record_input(report, detector.manifest.training_olr)
+        if isinstance(body, RequestError):
+            raise body
+        self._typical_seconds += _SMOOTHING * (perf_counter() - started - self._typical_seconds)
+        report.seconds |= own.seconds
+        self._metrics.record(report)
+        stages = {stage: round(seconds, 4) for stage, seconds in report.seconds.items()}
+        log_fields.get().update(model=detector.manifest.name, windows=report.windows, stages=stages)
+        if report.warnings:
+            log_fields.get().update(warnings=report.warnings)
+        return body, report
+
+
+async def _while_connected(request: Request, work: Coroutine[Any, Any, _Result]) -> _Result:
+    """Cancel the work if the client leaves."""
+
+    async def departure() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working, leaving = asyncio.create_task(work), asyncio.create_task(departure())
+    try:
+        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        working.cancel()
+        leaving.cancel()
+        await asyncio.wait((working, leaving))
+    if working.cancelled():
+        raise RequestError(Cause.CLIENT_LEFT, "Its work was stopped.")
+    return working.result()

@@ -1,0 +1,75 @@
+"""The one warmed session."""
+
+import asyncio
+import logging
+
+import numpy as np
+
+from tcdetect.errors import BundleError, TcdetectError
+from tcdetect.inference.detector import Detector
+from tcdetect.lattice import pixels_spanned
+from tcdetect.server.failures import Cause, RequestError
+from tcdetect.server.inference_queue import Turns
+from tcdetect.server.jobs import Report
+from tcdetect.server.logs import log
+from tcdetect.server.metrics import Metrics
+from tcdetect.server.settings import Settings
+
+_WARMING_WINDOWS = (2, 3)
+# A GPU that has failed stays failed until the process restarts.
+_FAILURES_UNTIL_BROKEN = 3
+
+
+class ServedModel:
+    """A request takes `detector` once, so that a reload never mixes two bundles in one answer."""
+
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self._settings, self._metrics = settings, metrics
+        self._turns = Turns()
+        self._reloading = asyncio.Lock()
+        self._adopt(self._load())
+
+    @property
+    def broken(self) -> bool:
+        return self._turns.failures_in_a_row >= _FAILURES_UNTIL_BROKEN
+
+    async def reload(self) -> None:
+        """Read the bundle again. If it is bad, the old one goes on serving."""
+        async with self._reloading:
+            try:
+                detector = await asyncio.to_thread(self._load)
+            except TcdetectError as error:
+                self._metrics.reloads.labels("failure").inc()
+                log("reload failed", logging.ERROR, reason=str(error))
+                detail = (
+                    "The bundle is damaged or does not run, so the old one still serves. The log says why."
+                )
+                raise RequestError(Cause.BAD_BUNDLE, detail) from error
+            self._adopt(detector)
+            self._metrics.reloads.labels("success").inc()
+
+    def run(self, detector: Detector, report: Report, images: np.ndarray) -> np.ndarray:
+        return self._turns.run(detector.session, images, report)
+
+    def _load(self) -> Detector:
+        settings = self._settings
+        detector = Detector.load(settings.model, settings.device, threads=settings.threads)
+        olr = np.full([pixels_spanned(n) for n in _WARMING_WINDOWS], detector.manifest.training_olr.mean)
+        remedy = "Export the bundle again."
+        try:
+            scores = detector.score_pixels(olr, np.ones(_WARMING_WINDOWS, dtype=bool))
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise BundleError(
+                f"{settings.model} does not give {detector.manifest.channels.count} maps ({error}). {remedy}"
+            ) from error
+        if not np.isfinite(scores).all():
+            raise BundleError(f"{settings.model} gives scores that are not finite. {remedy}")
+        return detector
+
+    def _adopt(self, detector: Detector) -> None:
+        self.detector, self._turns.failures_in_a_row = detector, 0
+        self._metrics.show_model(detector)
+        session = detector.session
+        log(
+            "model loaded", model=detector.manifest.name, device=session.device, cpu_reason=session.cpu_reason
+        )

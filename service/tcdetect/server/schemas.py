@@ -1,0 +1,115 @@
+"""The types in the OpenAPI document."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tcdetect.grades import GRADES
+from tcdetect.inference.manifest import Manifest, Probability, Thresholds
+from tcdetect.server.settings import Limits
+
+_LONGEST_OPTION = 256
+_WARNINGS = "What was left out or overruled, in the sentences that the command line prints."
+
+
+class _Query(BaseModel):
+    # A misspelt option would otherwise be ignored, and the answer be wrong without a word.
+    model_config = ConfigDict(extra="forbid")
+
+    variable: str = Field(
+        "", max_length=_LONGEST_OPTION, description="The variable to read, where several could be meant."
+    )
+    units: str = Field(
+        "", max_length=_LONGEST_OPTION, description="Its units, where the file's are wrong: `W m-2`, `K`."
+    )
+
+
+class DetectQuery(_Query):
+    format: Literal["netcdf", "json", "geojson", "png"] = Field("netcdf", description="The answer's format.")
+    accumulation: str = Field(
+        "", max_length=_LONGEST_OPTION, description="The period over which J m-2 were summed: `1h`."
+    )
+    step: int = Field(0, ge=0, description="With `png`: the time to draw, from 0.")
+    layers: bool = Field(False, description="With `json`: add the web page's images, and the maps.")
+    page: bool = Field(False, description="Name options in messages as the web page labels them.")
+
+
+class ClassifyQuery(_Query):
+    format: Literal["csv", "json"] = Field("csv", description="The answer's format.")
+
+
+class Detection(BaseModel):
+    """A row of detections.csv."""
+
+    time: str | None = Field(examples=["2017-09-08T12:00:00"])
+    lat: float = Field(examples=[21.8])
+    lon: float = Field(examples=[-74.7])
+    stage: Literal["precursor", "cyclone"] = Field(examples=["cyclone"])
+    probability: float = Field(examples=[0.99])
+    cyclone_probability: float = Field(examples=[0.98])
+    grade: int = Field(ge=0, lt=GRADES, examples=[3])
+    member: int | float | str | None = Field(None, description="Only for ensembles.")
+
+
+class Counts(BaseModel):
+    cyclone: int = Field(examples=[1])
+    precursor: int = Field(examples=[0])
+
+
+class Detections(BaseModel):
+    model: str = Field(examples=["ensemble"])
+    thresholds: Thresholds
+    times: list[str | None] = Field(description="One for each time; null if the file gives none.")
+    members: list[int | float | str] = Field(description="Empty unless the file is an ensemble.")
+    variable: str = Field(description="The one that was read.", examples=["Tb"])
+    units: str = Field(description="Those in which it was taken to be.", examples=["K"])
+    scored_fraction: list[Probability] = Field(
+        description="The share of the field's windows that were scored, for each time and each member in it."
+    )
+    warnings: list[str] = Field(description=_WARNINGS)
+    counts: Counts
+    detections: list[Detection]
+    layers: list[dict[str, Any]] | None = Field(None, description="For each time, and each member in it.")
+    netcdf_base64: str | None = Field(None, description="The maps. Only with `layers`.")
+
+
+class Patch(BaseModel):
+    """The scores are null if the patch is flat or has large gaps."""
+
+    patch: str = Field(examples=["0"])
+    probability: Probability | None
+    cyclone_probability: Probability | None
+    detected: int | None = Field(description="0 nothing, 1 precursor, 2 cyclone.")
+    grade: int | None
+
+
+class Classification(BaseModel):
+    model: str = Field(examples=["ensemble"])
+    thresholds: Thresholds
+    warnings: list[str] = Field(description=_WARNINGS)
+    patches: list[Patch]
+
+
+class ModelInfo(BaseModel):
+    name: str = Field(examples=["ensemble"])
+    provider: str = Field(description="The one really in use.", examples=["CUDAExecutionProvider"])
+    device: str = Field(examples=["cuda:0"])
+    cpu_reason: str | None = Field(description="Why `auto` chose the CPU, if it did.")
+    thresholds: Thresholds
+    manifest: Manifest
+    limits: Limits
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Problem(BaseModel):
+    """RFC 9457 problem details."""
+
+    type: str = Field(examples=["urn:tcdetect:problem:bad-file"])
+    title: str = Field(examples=["The file cannot be scored"])
+    status: int = Field(examples=[422])
+    detail: str = Field(examples=["olr.zip is a zip archive. Unzip it and give the file inside."])
+    options: list[str] = Field(description="Those that `detail` speaks of.", examples=[["units"]])
+    request_id: str = Field(examples=["5f0c9b1e7a3d4c28"])

@@ -1,0 +1,82 @@
+"""From a request's body to a file, never holding it in memory."""
+
+import asyncio
+import re
+import shutil
+from collections.abc import AsyncGenerator
+from pathlib import Path
+from typing import BinaryIO
+
+from fastapi import Request
+from python_multipart.exceptions import FormParserError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
+
+from tcdetect.server.failures import Cause, RequestError
+from tcdetect.server.jobs import Upload
+from tcdetect.server.settings import MEGABYTE
+
+STALL_SECONDS = 30
+
+_UNNAMED = "upload"
+_LONGEST_NAME = 200
+_FORM_REMEDY = "Send one file in the field 'file', and options in the URL: curl -F file=@olr.nc URL"
+
+
+def check_declared_size(request: Request, max_mb: int) -> None:
+    _check_size(int(request.headers.get("Content-Length", 0)), max_mb)
+
+
+async def receive_upload(request: Request, folder: Path, max_mb: int) -> Upload:
+    """Store the body, or the multipart field `file`, under a name of our own."""
+    path, chunks = folder / "uploaded.bin", _chunks(request, max_mb)
+    with path.open("wb") as file:
+        if request.headers.get("Content-Type", "").lower().startswith("multipart/form-data"):
+            return Upload(path, await _copy_form_file(request, chunks, file))
+        async for chunk in chunks:
+            await asyncio.to_thread(file.write, chunk)
+    return Upload(path, _UNNAMED)
+
+
+async def _copy_form_file(request: Request, chunks: AsyncGenerator[bytes, None], file: BinaryIO) -> str:
+    try:
+        form = await MultiPartParser(request.headers, chunks, max_files=1, max_fields=1).parse()
+    except (MultiPartException, FormParserError) as error:
+        raise RequestError(Cause.BAD_REQUEST, f"The form cannot be read ({error}). {_FORM_REMEDY}") from error
+    try:
+        part = form.get("file")
+        if not isinstance(part, UploadFile) or len(form) > 1:
+            raise RequestError(Cause.BAD_REQUEST, f"The form is not one file named 'file'. {_FORM_REMEDY}")
+        await asyncio.to_thread(shutil.copyfileobj, part.file, file)
+    finally:
+        await form.close()
+    name = re.split(r"[/\\]", part.filename or "")[-1]
+    return "".join(filter(str.isprintable, name))[:_LONGEST_NAME] or _UNNAMED
+
+
+async def _chunks(request: Request, max_mb: int) -> AsyncGenerator[bytes, None]:
+    stream, size = request.stream(), 0
+    while True:
+        try:
+            async with asyncio.timeout(STALL_SECONDS):
+                chunk = await anext(stream, None)
+        except TimeoutError:
+            detail = f"Nothing arrived for {STALL_SECONDS} s after {size:,} bytes. Send the file again."
+            raise RequestError(Cause.UPLOAD_STALLED, detail, {"Connection": "close"}) from None
+        except ClientDisconnect:
+            raise RequestError(Cause.CLIENT_LEFT, "It left during the upload.") from None
+        if chunk is None:
+            return
+        size += len(chunk)
+        _check_size(size, max_mb)
+        yield chunk
+
+
+def _check_size(size: int, max_mb: int) -> None:
+    if size > max_mb * MEGABYTE:
+        raise RequestError(
+            Cause.TOO_LARGE,
+            f"The upload has at least {size:,} bytes; the limit is {max_mb:,} MB. Send one variable, "
+            "compress it (nccopy -d1), or split it by time.",
+        )

@@ -1,0 +1,66 @@
+"""Results as the bodies of answers."""
+
+import json
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from tcdetect.inference.manifest import Manifest
+from tcdetect.inference.maps import write_maps
+from tcdetect.server.jobs import Report
+from tcdetect.server.schemas import Classification, Detections
+from tcdetect.storms.formats.geojson import detections_geojson
+from tcdetect.tables.csv_output import as_text_times
+
+
+def netcdf(maps: xr.Dataset, report: Report, folder: Path) -> bytes:
+    """Through a file, because netCDF's in-memory files differ from the command line's."""
+    path = folder / "maps.nc"
+    write_maps(maps.assign_attrs(warnings="\n".join(report.warnings)) if report.warnings else maps, path)
+    return path.read_bytes()
+
+
+def geojson(detections: pd.DataFrame, report: Report) -> bytes:
+    return json.dumps(detections_geojson(detections) | _account(report), allow_nan=False).encode()
+
+
+def detections_json(
+    maps: xr.Dataset,
+    detections: pd.DataFrame,
+    manifest: Manifest,
+    report: Report,
+    layers: list[dict[str, Any]],
+    folder: Path,
+) -> bytes:
+    times = [None] * maps.sizes["time"]
+    if "time" in maps.coords:
+        times = as_text_times(pd.DataFrame({"time": maps["time"].to_numpy()}))["time"].tolist()
+    answer = {
+        "model": manifest.name,
+        "thresholds": manifest.thresholds,
+        "times": times,
+        "members": maps["member"].to_numpy().tolist() if "member" in maps.dims else [],
+        "counts": {stage: int((detections["stage"] == stage).sum()) for stage in ("cyclone", "precursor")},
+        "detections": _rows(as_text_times(detections)),
+        **_account(report),
+    }
+    if layers:
+        answer |= {"layers": layers, "netcdf_base64": b64encode(netcdf(maps, report, folder)).decode()}
+    return Detections.model_validate(answer).model_dump_json(exclude_unset=True).encode()
+
+
+def patches_json(table: pd.DataFrame, manifest: Manifest, report: Report) -> bytes:
+    answer = {"model": manifest.name, "thresholds": manifest.thresholds, "patches": _rows(table)}
+    return Classification.model_validate(answer | {"warnings": report.warnings}).model_dump_json().encode()
+
+
+def _account(report: Report) -> dict[str, Any]:
+    scored = [step.scored_fraction for step in report.steps]
+    return {**report.reading, "scored_fraction": scored, "warnings": report.warnings}
+
+
+def _rows(table: pd.DataFrame) -> list[Any]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")

@@ -1,0 +1,57 @@
+"""A job from /v1/classify."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tcdetect.fields.patches import Patches, open_patches
+from tcdetect.inference.detector import Detector
+from tcdetect.notices import collected_warnings
+from tcdetect.server.jobs import Report, Upload
+from tcdetect.server.schemas import ClassifyQuery
+from tcdetect.server.settings import Limits
+from tcdetect.server.worker import bodies
+from tcdetect.tables.csv_output import csv_text
+
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
+
+
+def classify(
+    upload: Upload, query: ClassifyQuery, detector: Detector, limits: Limits, report: Report
+) -> bytes:
+    path = _with_true_suffix(upload.path)
+    with ExitStack() as stack, collected_warnings() as notices:
+        with report.timing("decode"):
+            hints = {"variable": query.variable or None, "units": query.units or None}
+            patches = stack.enter_context(open_patches(path, max_patches=limits.max_patches, **hints))
+        if path != upload.path:
+            patches.names = [upload.name]
+        table = detector.classify(_TimedPatches(patches, report))
+    report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
+    report.windows = int(table["probability"].notna().sum())
+    with report.timing("encode"):
+        if query.format == "json":
+            return bodies.patches_json(table, detector.manifest, report)
+        return csv_text(table).encode()
+
+
+class _TimedPatches(Patches):
+    def __init__(self, patches: Patches, report: Report) -> None:
+        self.names, self._patches, self._report = patches.names, patches, report
+
+    @property
+    def truth(self) -> pd.DataFrame:
+        return self._patches.truth
+
+    def read(self, part: slice) -> np.ndarray:
+        with self._report.timing("decode"):
+            return self._patches.read(part)
+
+
+def _with_true_suffix(path: Path) -> Path:
+    """`open_patches` knows a TIFF by its suffix."""
+    with path.open("rb") as file:
+        is_tiff = file.read(4) in _TIFF_SIGNATURES
+    return path.rename(path.with_suffix(".tif")) if is_tiff else path

@@ -1,0 +1,102 @@
+"""A job from /v1/detect."""
+
+from contextlib import AbstractContextManager
+from math import prod
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tcdetect.errors import InputError, TooLargeError
+from tcdetect.fields import open_field
+from tcdetect.inference.detector import Detector, Observer
+from tcdetect.inference.maps import MapLayout
+from tcdetect.notices import collected_warnings
+from tcdetect.outputs import Channels
+from tcdetect.plots import map_png
+from tcdetect.plots.layers import encode_layers
+from tcdetect.server.jobs import Report, Upload
+from tcdetect.server.schemas import DetectQuery
+from tcdetect.server.settings import Limits
+from tcdetect.server.worker import bodies
+from tcdetect.server.worker.summaries import count_by_basin, newest_past_time, summarise_step
+from tcdetect.storms import find_detections
+
+
+def detect(upload: Upload, query: DetectQuery, detector: Detector, limits: Limits, report: Report) -> bytes:
+    watch = _Watch(report, limits, detector.manifest.channels, query.layers and query.format == "json")
+    with collected_warnings() as notices:
+        with report.timing("decode"):
+            olr = open_field(
+                upload.path,
+                variable=query.variable or None,
+                units=query.units or None,
+                accumulation=query.accumulation or None,
+                max_cells=limits.max_cells,
+                max_steps=limits.max_steps,
+            )
+        olr.attrs["source"] = upload.name
+        with olr:
+            wanted = _one_step(olr, query.step) if query.format == "png" else olr
+            maps = detector.detect(wanted, observer=watch)
+
+    with report.timing("encode"):
+        detections = find_detections(maps)
+        report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
+        report.reading = {key: upload.reworded(maps.attrs[f"input_{key}"]) for key in ("variable", "units")}
+        report.windows = int(maps["probability"].count())
+        report.detections, report.newest_time = count_by_basin(detections), newest_past_time(maps)
+        match query.format:
+            case "netcdf":
+                return bodies.netcdf(maps, report, upload.path.parent)
+            case "json":
+                return bodies.detections_json(
+                    maps, detections, detector.manifest, report, watch.layers, upload.path.parent
+                )
+            case "geojson":
+                return bodies.geojson(detections, report)
+            case "png":
+                return map_png(maps, detections, watch.pixels)
+
+
+class _Watch(Observer):
+    """Keeps what the metrics and the pictures need of each step."""
+
+    def __init__(self, report: Report, limits: Limits, channels: Channels, wants_layers: bool) -> None:
+        self._report, self._limits, self._channels, self._wants_layers = (
+            report,
+            limits,
+            channels,
+            wants_layers,
+        )
+        self.layers: list[dict[str, Any]] = []
+
+    def timing(self, stage: str) -> AbstractContextManager[None]:
+        return self._report.timing(stage)
+
+    def planned(self, layout: MapLayout) -> None:
+        _check_windows(layout, self._limits.max_windows)
+        self._region = layout.region
+
+    def scored(self, pixels: np.ndarray, inside: np.ndarray, scores: np.ndarray) -> None:
+        self.pixels = pixels
+        with self.timing("encode"):
+            self._report.steps.append(summarise_step(pixels, inside, scores[self._channels["probability"]]))
+            if self._wants_layers:
+                self.layers.append(encode_layers(pixels, self._channels.named(scores), self._region))
+
+
+def _one_step(olr: xr.DataArray, step: int) -> xr.DataArray:
+    if step >= (times := olr.sizes["time"]):
+        raise InputError(f"There is no step {step}; expected a step from 0 to {times - 1}.")
+    return olr.isel(time=slice(step, step + 1), member=slice(1), missing_dims="ignore")
+
+
+def _check_windows(layout: MapLayout, limit: int) -> None:
+    """A small file on a coarse grid can stand for a great many windows."""
+    steps, each = prod(layout.steps.values()), layout.region.rows * layout.region.columns
+    if steps * each > limit:
+        raise TooLargeError(
+            f"The field has {steps:,} steps of {each:,} windows; the limit is {limit:,} windows in all. "
+            "Split it by time, or cut out a region."
+        )

@@ -1,0 +1,68 @@
+"""A worker's life: one job after another, until the service closes the pipe."""
+
+import resource
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from math import ceil
+from multiprocessing.connection import Connection
+
+import psutil
+
+from tcdetect.errors import InputError, TooLargeError
+from tcdetect.inference.detector import Detector
+from tcdetect.server.failures import Cause, RequestError
+from tcdetect.server.jobs import STARTED, Answer, Bug, Job, Report
+from tcdetect.server.logs import configure_logging
+from tcdetect.server.schemas import DetectQuery
+from tcdetect.server.settings import MEGABYTE, Limits
+from tcdetect.server.worker.classify_job import classify
+from tcdetect.server.worker.detect_job import detect
+from tcdetect.server.worker.hdf5_checks import inflate_upload, screen_hdf5
+from tcdetect.server.worker.piped_backend import remote_detector
+
+_GRACE_SECONDS = 5
+
+
+def take_jobs(pipe: Connection, limits: Limits) -> None:
+    configure_logging()
+    _limit_resources(limits)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            job = pipe.recv()
+            pipe.send(STARTED)
+            # Ends a hung worker even if the service, which should, has been killed.
+            signal.alarm(ceil(limits.deadline_seconds) + _GRACE_SECONDS)
+            pipe.send(_outcome(job, remote_detector(job, pipe), limits))
+            signal.alarm(0)
+
+
+def _outcome(job: Job, detector: Detector, limits: Limits) -> Answer | Bug:
+    report = Report()
+    try:
+        inflate_upload(job.upload.path, limits)
+        screen_hdf5(job.upload.path, limits)
+        if isinstance(job.query, DetectQuery):
+            return Answer(detect(job.upload, job.query, detector, limits, report), report)
+        return Answer(classify(job.upload, job.query, detector, limits, report), report)
+    except InputError as error:
+        cause = Cause.TOO_LARGE if isinstance(error, TooLargeError) else Cause.BAD_FILE
+        return Answer(RequestError(cause, job.upload.reworded(error.marked), options=error.options), report)
+    except MemoryError:
+        detail = (
+            f"Reading it needs more than {limits.worker_memory_mb:,} MB. Cut out a region, or coarsen it."
+        )
+        return Answer(RequestError(Cause.TOO_LARGE, detail), report)
+    except Exception:
+        return Bug(traceback.format_exc())
+
+
+def _limit_resources(limits: Limits) -> None:
+    # A crash must not leave a client's data on the disk.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        # Sizes are checked before reading, but compressed data can inflate beyond what it declares.
+        allowed = psutil.Process().memory_info().data + limits.worker_memory_mb * MEGABYTE
+        with suppress(ValueError):  # the operator's own limit is lower
+            resource.setrlimit(resource.RLIMIT_DATA, (allowed, allowed))

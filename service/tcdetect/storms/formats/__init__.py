@@ -1,0 +1,1 @@
+"""Detections and tracks as files."""

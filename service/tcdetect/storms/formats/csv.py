@@ -1,0 +1,145 @@
+"""Reading detections.csv and tracks.csv back, also after a spreadsheet has saved them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from tcdetect.errors import InputError
+from tcdetect.storms.calendars import REAL_CALENDAR, from_seconds, to_seconds
+from tcdetect.storms.detections import COLUMNS
+from tcdetect.storms.tracks import NEEDED_COLUMNS
+from tcdetect.tables import dates
+from tcdetect.tables.csv_output import label_cell
+from tcdetect.tables.sheet import Sheet, open_text, read_sheet
+
+_ORDER = ["track_id", *COLUMNS, "member"]
+_LABELS = {"track_id", "member"}
+_STAGES = ("precursor", "cyclone")
+_RANGES = {
+    "lat": (-90, 90),
+    "lon": (-180, 360),
+    "probability": (0, 1),
+    "cyclone_probability": (0, 1),
+    "grade": (0, 3),
+}
+_HEADINGS = {
+    **{name: (name,) for name in _ORDER},
+    "lat": ("lat", "latitude"),
+    "lon": ("lon", "longitude"),
+    **dates.HEADINGS,
+}
+_INTEGER = r"0|-?[1-9]\d{0,17}"
+_NUMBER = r"-?(0|[1-9]\d*)([.,]\d+)?([eE][+-]\d+)?"
+_ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?Z?"
+
+
+def read_detections(
+    path: str | Path, calendar: str = REAL_CALENDAR, members: Sequence[Any] = ()
+) -> pd.DataFrame:
+    """A table of detections or tracks. CSV does not record the calendar, so give it if it is a model's.
+
+    `members` are the ensemble's labels, if they are known. The cells are then read as those.
+    """
+    path = Path(path)
+    table = _read_as_written(path)
+    if table is None:
+        table = _read_cell_by_cell(path)
+    try:
+        table["time"] = from_seconds(*to_seconds(table["time"], calendar))
+    except InputError as error:
+        raise InputError(
+            f"{path.name} has a time that the {calendar} calendar lacks ({error.__cause__}). Correct it, or "
+            "name the table's own calendar, as in ⟦calendar=360_day⟧."
+        ) from error
+    for name in _LABELS & set(table.columns):
+        codes, cells = pd.factorize(table[name])
+        labels = _labels(cells.tolist(), members if name == "member" else ())
+        table[name] = pd.Index(labels, dtype=None if labels else np.int64).take(codes)
+    return table
+
+
+def _labels(cells: list[str], known: Sequence[Any]) -> list[Any]:
+    """Text, unless all are plain numbers."""
+    if known and isinstance(known[0], str):
+        # Format 1 marked only formulas, and `Sheet` tidies its cells.
+        spelt = {normalize("NFKC", label_cell(label)).strip(): label for label in known}
+        spelt |= {label: label for label in known} | {label_cell(label): label for label in known}
+        return [spelt.get(cell, cell.removeprefix("'")) for cell in cells]
+    if all(re.fullmatch(_INTEGER, cell) for cell in cells):
+        numbers: list[Any] = [int(cell) for cell in cells]
+    elif all(re.fullmatch(_NUMBER, cell) for cell in cells):
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
+    else:
+        numbers = []
+    if len(set(numbers)) < len(cells):
+        return [cell.removeprefix("'") for cell in cells]
+    if known and isinstance(known[0], float):
+        # A spreadsheet drops digits, and so does single precision.
+        nearest = [known[np.abs(np.subtract(known, number)).argmin()] for number in numbers]
+        return np.where(np.isclose(nearest, numbers, 1e-6, 0), nearest, numbers).tolist()
+    return numbers
+
+
+def _read_as_written(path: Path) -> pd.DataFrame | None:
+    """The quick way, for millions of rows. None unless the file is faultless and as tcdetect writes it."""
+    types = dict.fromkeys(_ORDER, "str") | dict.fromkeys(_RANGES, "float64") | {"grade": "int64"}
+    with open_text(path) as file:
+        try:
+            table = pd.read_csv(file, dtype=types, keep_default_na=False, na_values=[""])
+        except ValueError:
+            return None
+    as_written = (
+        isinstance(table.index, pd.RangeIndex)
+        and set(COLUMNS) <= set(table) <= set(_ORDER)
+        and table.notna().all(axis=None)
+        and table["time"].drop_duplicates().str.fullmatch(_ISO_TIME).all()
+        and table["stage"].isin(_STAGES).all()
+        and all(table[name].between(*limits).all() for name, limits in _RANGES.items())
+    )
+    return table[[name for name in _ORDER if name in table]] if as_written else None
+
+
+def _read_cell_by_cell(path: Path) -> pd.DataFrame:
+    sheet = read_sheet(path, _HEADINGS, ("lat",))
+    if sheet is None:
+        raise InputError(
+            f"{path.name} has no header with a lat column; expected {', '.join(NEEDED_COLUMNS)}, as in the "
+            "detections.csv that `tcdetect score` writes."
+        )
+    sheet.require(["lat", "lon", "stage"])
+    columns = {name: sheet.text(name) for name in _ORDER if sheet.present(name)}
+    for heading in sheet.present("lat") + sheet.present("lon"):
+        if re.search(
+            r"(?<![a-z])(s|w|south|west|rad(ians?)?)(?![a-z])", unit := sheet.units.get(heading, "")
+        ):
+            raise InputError(
+                f"{path.name} has {heading} in {unit}; expected degrees north and east. Convert it."
+            )
+    columns["time"] = _times(sheet)
+    columns["stage"] = columns["stage"].str.lower()
+    sheet.refuse(~columns["stage"].isin(_STAGES), columns["stage"], " or ".join(_STAGES))
+    for name in sorted(_LABELS & set(columns)):
+        # A member may be called NA, which is a blank in other columns.
+        columns[name] = sheet.cells[name]
+        sheet.refuse(columns[name] == "", columns[name], "a name or number in every row")
+    for name, (low, high) in _RANGES.items():
+        if name in columns:
+            numbers = sheet.numbers(columns[name])
+            sheet.refuse(~numbers.between(low, high), columns[name], f"a number from {low} to {high}")
+            columns[name] = numbers.round().astype(int) if name == "grade" else numbers
+    return pd.DataFrame({name: columns[name] for name in _ORDER if name in columns}).reset_index(drop=True)
+
+
+def _times(sheet: Sheet) -> pd.Series:
+    text = sheet.text("time")
+    # Blank for a field without a time.
+    is_plain = text.str.fullmatch(_ISO_TIME) | (text == "")
+    has_zone = sheet.present("zone") or any(sheet.units.get(heading) for heading in sheet.present("time"))
+    if sheet.present("time") and not (sheet.present("date") or has_zone) and is_plain.all():
+        return text.mask(text == "")
+    return dates.read_times(sheet).dt.strftime("%Y-%m-%dT%H:%M:%S")
