@@ -1,4 +1,4 @@
-"""What tcdetect puts out, declared once and by name: the graph's channels and their CF attributes."""
+"""What tcdetect puts out, declared once and by name: channels, stages, columns and CF attributes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +9,25 @@ import numpy as np
 from tcdetect.grades import GRADE_NAMES, GRADES
 from tcdetect.lattice import PIXEL_DEGREES
 
+PRECURSOR, CYCLONE = "precursor", "cyclone"
+# By their values in the maps' `detected`.
+STAGES = ("nothing", PRECURSOR, CYCLONE)
+PRECURSOR_CODE, CYCLONE_CODE = STAGES.index(PRECURSOR), STAGES.index(CYCLONE)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A number in each row of detections, tracks and classified patches."""
+
+    low: float
+    high: float
+    decimals: int  # 0 for whole numbers
+    at_centre: bool = False  # read from the map's cell at the storm's centre, and not at its peak
+
+    @property
+    def type(self) -> type:
+        return float if self.decimals else int
+
 
 @dataclass(frozen=True)
 class Output:
@@ -18,11 +37,15 @@ class Output:
     units: str = "1"
     channels: int = 1
     scale: float = 1.0  # from the graph's unit to `units`
+    column: Column | None = None
 
 
+_PROBABILITY = Column(0, 1, decimals=6)
 OUTPUTS = {
-    "probability": Output("probability that a cyclone or a precursor is centred here"),
-    "cyclone_probability": Output("probability that a cyclone of 34 kt or more is centred here"),
+    "probability": Output("probability that a cyclone or a precursor is centred here", column=_PROBABILITY),
+    "cyclone_probability": Output(
+        "probability that a cyclone of 34 kt or more is centred here", column=_PROBABILITY
+    ),
     "grade_probability": Output("probability of each wind class, given a system", channels=GRADES),
     "center_lat_offset": Output(
         "latitude of the system's centre minus this cell's", "degree", scale=PIXEL_DEGREES
@@ -57,7 +80,17 @@ class Channels:
         return {name: scores[place] * OUTPUTS[name].scale for name, place in self._places.items()}
 
 
-STAGES = ("nothing", "precursor", "cyclone")
+def _columns_of(names: Iterable[str]) -> dict[str, Column]:
+    return {name: column for name in names if (column := OUTPUTS[name].column)}
+
+
+# Every bundle gives these. `grade` is the likeliest of its wind classes.
+CORE_MEASURES = _columns_of(CORE_OUTPUTS) | {"grade": Column(0, GRADES - 1, decimals=0, at_centre=True)}
+MEASURES = CORE_MEASURES | _columns_of(OUTPUTS)
+# What linking needs of a detection, and all that it may have.
+NEEDED_COLUMNS = ("time", "lat", "lon", "stage")
+DETECTION_COLUMNS = (*NEEDED_COLUMNS, *MEASURES, "member")
+PATCH_COLUMNS = tuple(dict.fromkeys(["probability", "cyclone_probability", "detected", *MEASURES]))
 
 _GRADE_FLAGS = {"flag_values": np.arange(GRADES, dtype=np.int8), "flag_meanings": " ".join(GRADE_NAMES)}
 ATTRIBUTES: dict[str, dict[str, Any]] = {

@@ -148,7 +148,7 @@ def test_a_table_is_read_back_after_a_spreadsheet_saved_it(tmp_path, resave):
         ("precursor", "storm", "line 2: stage is 'storm'"),
         (",lon,", ",lon (deg. W),", "expected degrees north and east"),
         ("stage", "phase", "no stage column"),
-        ("09-25", "02-30", "--calendar 360_day"),
+        ("09-25", "02-30", "calendar=.360_day"),
     ],
 )
 def test_a_faulty_table_is_refused(tmp_path, old, new, message):

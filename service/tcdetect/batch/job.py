@@ -19,6 +19,7 @@ from tcdetect.batch.workspace import Workspace, claimed
 from tcdetect.errors import BlankStartError, InputError
 from tcdetect.inference.backends.devices import parse_device
 from tcdetect.notices import warn
+from tcdetect.outputs import CYCLONE
 from tcdetect.storms import LinkRules
 from tcdetect.storms.tracks import link
 from tcdetect.wording import Message, counted
@@ -89,7 +90,7 @@ def score(
     warnings = [*listing.warnings, *describe_failures(blank), *warnings_of(workspace.record)]
     for sentence in warnings:
         warn(sentence)
-    cyclones = int((detections["stage"] == "cyclone").sum())
+    cyclones = int((detections["stage"] == CYCLONE).sum())
     return Summary(
         linked=linked,
         cyclone_detections=cyclones,

@@ -15,9 +15,8 @@ from tcdetect.errors import InputError
 from tcdetect.fields.formats import netcdf_store, reporting_damage
 from tcdetect.files import atomic_path
 from tcdetect.notices import Notices
-from tcdetect.outputs import ATTRIBUTES
+from tcdetect.outputs import ATTRIBUTES, NEEDED_COLUMNS
 from tcdetect.storms.calendars import to_seconds
-from tcdetect.storms.tracks import NEEDED_COLUMNS
 
 
 class Receipt(BaseModel):

@@ -25,6 +25,7 @@ def classify(
     """Score 64×64 patches, one row for each."""
     from tcdetect.errors import InputError
     from tcdetect.fields.patches import open_patches
+    from tcdetect.outputs import CYCLONE_CODE, PRECURSOR_CODE
     from tcdetect.tables.csv_output import write_csv, write_submission
 
     if out.resolve() == patches.resolve():
@@ -33,5 +34,5 @@ def classify(
         table = load_detector(model, device).classify(opened)
     write = write_submission if out.suffix.lower() == ".tsv" else write_csv
     write(table, out)
-    cyclones, precursors = ((table["detected"] == stage).sum() for stage in (2, 1))
+    cyclones, precursors = ((table["detected"] == stage).sum() for stage in (CYCLONE_CODE, PRECURSOR_CODE))
     typer.echo(f"{len(table)} patches: {cyclones} cyclones and {precursors} precursors. Wrote {out}")

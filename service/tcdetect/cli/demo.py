@@ -49,6 +49,7 @@ def _show_first_step(out: Path) -> None:
     import numpy as np
 
     from tcdetect import find_detections
+    from tcdetect.outputs import CYCLONE
     from tcdetect.plots.basemap import angle_text
     from tcdetect.plots.palette import GRADE_LABELS
     from tcdetect.plots.picture_files import save_figure
@@ -60,6 +61,6 @@ def _show_first_step(out: Path) -> None:
     detections = find_detections(maps)
     save_figure(scene_figure(maps, detections, pixels, remark=_SYNTHETIC), out / _PICTURE)
     echo("Cyclones in the first step:")
-    for storm in detections[detections["stage"] == "cyclone"].to_dict("records"):
+    for storm in detections[detections["stage"] == CYCLONE].to_dict("records"):
         place = f"{angle_text(storm['lat'], 'SN')} {angle_text(storm['lon'], 'WE')}"
         echo(f"  {place:16}{GRADE_LABELS[storm['grade']]:15}probability {storm['cyclone_probability']:.2f}")

@@ -17,6 +17,7 @@ from tcdetect.evaluation.patch_skill import patch_skill
 from tcdetect.evaluation.track_skill import track_skill
 from tcdetect.fields.patches import Patches
 from tcdetect.notices import warn
+from tcdetect.outputs import CYCLONE
 from tcdetect.storms.basins import basin_of
 from tcdetect.storms.link_rules import LinkRules
 from tcdetect.wording import counted
@@ -47,7 +48,7 @@ class FieldCase:
 
     def _warn_of_basins_without_tracks(self, detections: pd.DataFrame) -> None:
         false, fixes = (
-            detections[detections["is_false"] & (detections["stage"] == "cyclone")],
+            detections[detections["is_false"] & (detections["stage"] == CYCLONE)],
             self.truth.fixes(),
         )
         basins = basin_of(false["lat"], false["lon"])

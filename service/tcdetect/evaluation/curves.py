@@ -10,6 +10,7 @@ from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.evaluation.matching import HIT_KM, known_maps, pair_up, systems_in
 from tcdetect.evaluation.patch_skill import NEGATIVES_PER_POSITIVE
 from tcdetect.grades import is_cyclone
+from tcdetect.outputs import CYCLONE_CODE, PRECURSOR_CODE
 from tcdetect.storms import find_detections
 
 # Lower peaks are everywhere, and no useful threshold lies below this.
@@ -47,8 +48,8 @@ def rank_fields(maps: xr.Dataset, tracks: BestTracks) -> dict[str, Ranking]:
     before_genesis = systems["time"].to_numpy() < tracks.genesis.reindex(systems["track_id"]).to_numpy()
     rankings = {}
     for name, stage, wanted in (
-        ("probability", 1, before_genesis),
-        ("cyclone_probability", 2, systems["is_cyclone"]),
+        ("probability", PRECURSOR_CODE, before_genesis),
+        ("cyclone_probability", CYCLONE_CODE, systems["is_cyclone"]),
     ):
         peaks = find_detections(maps.assign(detected=stage * (maps[name] >= _LOWEST_PEAK)))
         scores, pairs = peaks[name].to_numpy(), pair_up(peaks, systems)

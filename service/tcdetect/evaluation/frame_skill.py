@@ -10,6 +10,7 @@ import xarray as xr
 from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.evaluation.intervals import interval, mean_or_none, median_or_none, share_interval
 from tcdetect.evaluation.matching import HIT_KM, detections_in, known_maps, pair_up, scored_shares, systems_in
+from tcdetect.outputs import CYCLONE
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class FrameMatches:
 
     @property
     def _cyclones(self) -> pd.DataFrame:
-        return self.detections[self.detections["stage"] == "cyclone"]
+        return self.detections[self.detections["stage"] == CYCLONE]
 
     @classmethod
     def join(cls, parts: list["FrameMatches"]) -> "FrameMatches":
@@ -76,7 +77,7 @@ def match_frames(maps: xr.Dataset, detections: pd.DataFrame, tracks: BestTracks)
         scored_shares(maps),
     )
     pairs = pair_up(detections, systems)
-    at_cyclone_stage = detections["stage"].to_numpy()[pairs["detection"]] == "cyclone"
+    at_cyclone_stage = detections["stage"].to_numpy()[pairs["detection"]] == CYCLONE
     hits = pairs[at_cyclone_stage & (pairs["km"] <= HIT_KM)]
     systems["error_km"] = hits.groupby("system")["km"].min()
     return FrameMatches(

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from tcdetect.errors import InputError
 from tcdetect.evaluation.intervals import interval, mean_or_none
 from tcdetect.grades import GRADES, grade_of
+from tcdetect.outputs import CYCLONE_CODE
 
 RECALL = 0.8
 NEGATIVES_PER_POSITIVE = 20
@@ -58,8 +59,8 @@ def _detection_skill(positives: pd.DataFrame, negatives: pd.DataFrame) -> dict[s
         "precision_at_recall_0.8_interval": interval(precision_at_recall, *scores),
         "recall_at_threshold": recall,
         "precision_at_threshold": reweighted_precision(recall, false_rate),
-        "positives_at_cyclone_stage": float((positives["detected"] == 2).mean()),
-        "negatives_at_cyclone_stage": float((negatives["detected"] == 2).mean()),
+        "positives_at_cyclone_stage": float((positives["detected"] == CYCLONE_CODE).mean()),
+        "negatives_at_cyclone_stage": float((negatives["detected"] == CYCLONE_CODE).mean()),
     }
 
 
@@ -68,7 +69,7 @@ def _grade_skill(classified: pd.DataFrame, grades: np.ndarray) -> dict[str, Any]
         raise InputError("No scored patch has a wind, so grades cannot be checked.")
     right = classified["grade"].to_numpy(int) == grades
     recalls = [mean_or_none(right[grades == grade]) for grade in range(GRADES)]
-    cyclones = classified["detected"].to_numpy(int)[grades > 0] == 2
+    cyclones = classified["detected"].to_numpy(int)[grades > 0] == CYCLONE_CODE
     return {
         "grade_accuracy": float(right.mean()),
         "grade_accuracy_interval": interval(np.mean, right),

@@ -9,6 +9,7 @@ import xarray as xr
 from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.evaluation.intervals import interval, mean_or_none, median_or_none
 from tcdetect.evaluation.matching import HIT_KM, detections_in, known_maps, pair_up, scored_shares, systems_in
+from tcdetect.outputs import CYCLONE
 from tcdetect.storms.link_rules import LinkRules
 from tcdetect.storms.tracks import link
 
@@ -67,7 +68,7 @@ def shuffle_precursors(detections: pd.DataFrame, times: np.ndarray, rng: np.rand
     """Move each frame's precursors to another frame. Their places and numbers stay, and the cyclones too."""
     times = np.sort(times).astype(detections["time"].dtype)
     moved = rng.permutation(times)[times.searchsorted(detections["time"].to_numpy())]
-    return detections.assign(time=detections["time"].where(detections["stage"] == "cyclone", moved))
+    return detections.assign(time=detections["time"].where(detections["stage"] == CYCLONE, moved))
 
 
 def _lead_skill(leads: np.ndarray, controls: list[np.ndarray]) -> dict[str, Any]:
@@ -87,13 +88,13 @@ class _Matched:
 
     def __init__(self, tracks: pd.DataFrame, systems: pd.DataFrame, genesis: pd.Series) -> None:
         self._systems = systems
-        self._cyclone_tracks = tracks["track_id"][tracks["stage"] == "cyclone"].unique()
+        self._cyclone_tracks = tracks["track_id"][tracks["stage"] == CYCLONE].unique()
         pairs = pair_up(tracks, systems)
         points, fixes = tracks.iloc[pairs["detection"]], systems.iloc[pairs["system"]]
         starts = tracks.groupby("track_id")["time"].min()
         self._pairs = pairs.assign(
             track=points["track_id"].to_numpy(),
-            as_cyclone=points["stage"].to_numpy() == "cyclone",
+            as_cyclone=points["stage"].to_numpy() == CYCLONE,
             storm=fixes["storm"].to_numpy(),
             counts=(fixes["is_cyclone"] & fixes["in_view"]).to_numpy(),
             lead=(genesis.reindex(fixes["track_id"]).to_numpy() - starts[points["track_id"]].to_numpy())

@@ -24,10 +24,10 @@ from tcdetect.inference.maps import MapLayout, build_maps, interpret
 from tcdetect.inference.scanning import images_per_run, scan_dense, scan_windows
 from tcdetect.lattice import WINDOW, scale_olr
 from tcdetect.notices import collected_warnings, warn
+from tcdetect.outputs import PATCH_COLUMNS
 
 # A patch of one value is a fill, unless it is clear sky at a sensor's ceiling.
 _FLAT_OLR = 1e-3
-PATCH_COLUMNS = ["probability", "cyclone_probability", "detected", "grade"]
 
 
 class Observer:
@@ -127,7 +127,9 @@ class Detector:
         size = images_per_run((WINDOW, WINDOW), self.session.tile)
         batches = [self.score_patches(olr) for olr in patches.batches(size)]
         layers = interpret(np.concatenate(batches).T, self.manifest)
-        table = pd.DataFrame({"patch": patches.names} | {name: layers[name] for name in PATCH_COLUMNS})
+        table = pd.DataFrame(
+            {"patch": patches.names} | {name: layers[name] for name in PATCH_COLUMNS if name in layers}
+        )
         unscored = int(table["probability"].isna().sum())
         if unscored == len(table):
             raise InputError("No patch can be scored: each is flat, or has too many missing values.")

@@ -17,7 +17,7 @@ from tcdetect.files import atomic_path, netcdf_name
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle
 from tcdetect.inference.manifest import Manifest
 from tcdetect.lattice import Region
-from tcdetect.outputs import ATTRIBUTES
+from tcdetect.outputs import ATTRIBUTES, CYCLONE_CODE
 
 FORMAT_VERSION = 1
 _FLAGS = ("detected", "grade")
@@ -56,7 +56,7 @@ def interpret(scores: Any, manifest: Manifest) -> dict[str, Any]:
     layers, thresholds = manifest.channels.named(scores), manifest.thresholds
     is_cyclone = layers["cyclone_probability"] >= thresholds.cyclone_probability
     flags = {
-        "detected": np.where(is_cyclone, 2, layers["probability"] >= thresholds.probability),
+        "detected": np.where(is_cyclone, CYCLONE_CODE, layers["probability"] >= thresholds.probability),
         "grade": layers["grade_probability"].argmax(axis=0),
     }
     unscored = np.isnan(layers["probability"])

@@ -11,6 +11,7 @@ from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.evaluation.best_tracks.known_spans import within
 from tcdetect.grades import grade_of, ten_minute_wind
 from tcdetect.notices import warn
+from tcdetect.outputs import CYCLONE
 from tcdetect.plots.area import Area
 from tcdetect.plots.exposure import Searched
 from tcdetect.plots.period import DAY, YEAR, YEAR_IN_DAYS, Period, days_of, span_text, stamps
@@ -74,9 +75,7 @@ def count_unit(censuses: list[Census]) -> str:
 
 
 def detected_census(tracks: pd.DataFrame, times: np.ndarray, area: Area, searched: Searched) -> Census:
-    points = tracks.assign(
-        stamp=stamps(tracks["time"]), grade=tracks["grade"] * (tracks["stage"] == "cyclone")
-    )
+    points = tracks.assign(stamp=stamps(tracks["time"]), grade=tracks["grade"] * (tracks["stage"] == CYCLONE))
     return Census("Detected", _paths(points, times), times, area, searched)
 
 

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from PIL import Image
 
+from tcdetect.outputs import CYCLONE, PRECURSOR
 from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_coasts, map_sheet
 from tcdetect.plots.layout import INK, joined, rendered
@@ -54,7 +55,7 @@ def scene_figure(
     for name in {"time", "member"} & set(step.coords) & set(shown):
         shown = shown[shown[name] == step[name].to_numpy()[()]]
     shown = shown.assign(lon=area.unwrap(shown["lon"]))
-    cyclones, precursors = (shown[shown["stage"] == stage] for stage in ("cyclone", "precursor"))
+    cyclones, precursors = (shown[shown["stage"] == stage] for stage in (CYCLONE, PRECURSOR))
 
     title = [counted(len(cyclones), "cyclone")]
     if "time" in step.coords:

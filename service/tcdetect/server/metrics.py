@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import OlrStatistics
+from tcdetect.outputs import CYCLONE, PRECURSOR
 from tcdetect.server.jobs import STAGES, Report
 from tcdetect.storms.basins import BASINS
 
@@ -61,7 +62,7 @@ class Metrics:
         # rate() misses the first event of a series that does not start at 0.
         for stage in STAGES:
             self._stages.labels(stage)
-        for stage, basin in product(("cyclone", "precursor"), BASINS):
+        for stage, basin in product((CYCLONE, PRECURSOR), BASINS):
             self._detections.labels(stage, basin)
         for result in ("success", "failure"):
             self.reloads.labels(result)

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from tcdetect.grades import GRADES
 from tcdetect.inference.manifest import Manifest, Probability, Thresholds
+from tcdetect.outputs import ATTRIBUTES, CORE_MEASURES, CYCLONE, MEASURES, PRECURSOR
 from tcdetect.server.settings import Limits
 
 _LONGEST_OPTION = 256
@@ -38,17 +38,34 @@ class ClassifyQuery(_Query):
     format: Literal["csv", "json"] = Field("csv", description="The answer's format.")
 
 
-class Detection(BaseModel):
-    """A row of detections.csv."""
+def _measures(blank: bool) -> dict[str, Any]:
+    """The fields of a row. Those that only some bundles give may be left out."""
+    return {
+        name: (
+            column.type | None if blank or name not in CORE_MEASURES else column.type,
+            Field(... if name in CORE_MEASURES else None, description=ATTRIBUTES[name]["long_name"]),
+        )
+        for name, column in MEASURES.items()
+    }
 
-    time: str | None = Field(examples=["2017-09-08T12:00:00"])
-    lat: float = Field(examples=[21.8])
-    lon: float = Field(examples=[-74.7])
-    stage: Literal["precursor", "cyclone"] = Field(examples=["cyclone"])
-    probability: float = Field(examples=[0.99])
-    cyclone_probability: float = Field(examples=[0.98])
-    grade: int = Field(ge=0, lt=GRADES, examples=[3])
-    member: int | float | str | None = Field(None, description="Only for ensembles.")
+
+Detection = create_model(
+    "Detection",
+    __doc__="A row of detections.csv.",
+    time=(str | None, Field(examples=["2017-09-08T12:00:00"])),
+    lat=(float, Field(examples=[21.8])),
+    lon=(float, Field(examples=[-74.7])),
+    stage=(Literal[PRECURSOR, CYCLONE], Field(examples=[CYCLONE])),
+    **_measures(blank=False),
+    member=(int | float | str | None, Field(None, description="Only for ensembles.")),
+)
+Patch = create_model(
+    "Patch",
+    __doc__="The scores are null if the patch is flat or has large gaps.",
+    patch=(str, Field(examples=["0"])),
+    detected=(int | None, Field(description="0 nothing, 1 precursor, 2 cyclone.")),
+    **_measures(blank=True),
+)
 
 
 class Counts(BaseModel):
@@ -68,26 +85,17 @@ class Detections(BaseModel):
     )
     warnings: list[str] = Field(description=_WARNINGS)
     counts: Counts
-    detections: list[Detection]
+    detections: list[Detection]  # type: ignore[valid-type]
+    columns: list[str] = Field(description="The keys of each detection, also when there are none.")
     layers: list[dict[str, Any]] | None = Field(None, description="For each time, and each member in it.")
     netcdf_base64: str | None = Field(None, description="The maps. Only with `layers`.")
-
-
-class Patch(BaseModel):
-    """The scores are null if the patch is flat or has large gaps."""
-
-    patch: str = Field(examples=["0"])
-    probability: Probability | None
-    cyclone_probability: Probability | None
-    detected: int | None = Field(description="0 nothing, 1 precursor, 2 cyclone.")
-    grade: int | None
 
 
 class Classification(BaseModel):
     model: str = Field(examples=["ensemble"])
     thresholds: Thresholds
     warnings: list[str] = Field(description=_WARNINGS)
-    patches: list[Patch]
+    patches: list[Patch]  # type: ignore[valid-type]
 
 
 class ModelInfo(BaseModel):

@@ -7,14 +7,21 @@ from scipy.ndimage import maximum_filter
 
 from tcdetect.errors import InputError
 from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES
+from tcdetect.outputs import (
+    CORE_MEASURES,
+    CYCLONE,
+    CYCLONE_CODE,
+    DETECTION_COLUMNS,
+    MEASURES,
+    PRECURSOR,
+    PRECURSOR_CODE,
+)
 from tcdetect.sphere import distance_km, wrap_longitude
-
-COLUMNS = ["time", "lat", "lon", "stage", "probability", "cyclone_probability", "grade"]
 
 # A storm raises the map for about 3° around it, and two cyclones closer than this are merging.
 MIN_SEPARATION_KM = 450
 
-_LAYERS = ("detected", "probability", "cyclone_probability", "grade")
+_LAYERS = ("detected", *CORE_MEASURES)
 _OFFSETS = ("center_lat_offset", "center_lon_offset")
 _NEIGHBOUR_ROWS, _NEIGHBOUR_COLUMNS = np.mgrid[-1:2, -1:2].reshape(2, -1)
 _STEPS_IN_MEMORY = 64
@@ -30,7 +37,7 @@ def find_detections(maps: xr.Dataset) -> pd.DataFrame:
         raise InputError(
             f"The maps have no {', '.join(lacking)}; expected maps as Detector.detect gives them."
         )
-    maps = maps[[name for name in (*_LAYERS, *_OFFSETS) if name in maps]]
+    maps = maps[[name for name in ("detected", *MEASURES, *_OFFSETS) if name in maps]]
     step_dims = ["time", "member"] if "member" in maps.dims or "member" in maps.coords else ["time"]
     maps = maps.expand_dims([dim for dim in (*step_dims, "lat", "lon") if dim not in maps.dims])
     maps = maps.transpose(*step_dims, "lat", "lon")
@@ -62,7 +69,7 @@ def find_detections(maps: xr.Dataset) -> pd.DataFrame:
     if "member" in table:
         labels = maps["member"].to_numpy()
         table["member"] = (np.char.decode(labels) if labels.dtype.kind == "S" else labels)[table["member"]]
-    return pd.DataFrame(table)[COLUMNS + step_dims[1:]]
+    return pd.DataFrame({name: table[name] for name in DETECTION_COLUMNS if name in table})
 
 
 def _rows_of(lat: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
@@ -95,7 +102,10 @@ def _lattice_indices(axis: xr.DataArray) -> np.ndarray:
 def _peaks(layers: dict[str, np.ndarray], lat: np.ndarray, lon: np.ndarray) -> dict[str, np.ndarray]:
     stage = layers["detected"]
     # Any cyclone outranks any precursor.
-    rank = np.select([stage == 2, stage == 1], [1.0 + layers["cyclone_probability"], layers["probability"]])
+    rank = np.select(
+        [stage == CYCLONE_CODE, stage == PRECURSOR_CODE],
+        [1.0 + layers["cyclone_probability"], layers["probability"]],
+    )
     edges = ["constant", "wrap" if len(lon) == GLOBAL_COLUMNS else "constant"]
     rows, columns = np.nonzero((stage > 0) & (rank == maximum_filter(rank, size=3, mode=edges)))
     order = np.argsort(-rank[rows, columns], kind="stable")
@@ -113,13 +123,14 @@ def _peaks(layers: dict[str, np.ndarray], lat: np.ndarray, lon: np.ndarray) -> d
         "lat": peak_lat.round(3),
         # Rounding can carry 179.9996 to 180.
         "lon": wrap_longitude(peak_lon.round(3)).round(3),
-        "stage": np.where(stage[rows, columns] == 2, "cyclone", "precursor"),
-        "probability": layers["probability"][rows, columns].astype(float).round(6),
-        "cyclone_probability": layers["cyclone_probability"][rows, columns].astype(float).round(6),
-        "grade": layers["grade"][middle].astype(int),
+        "stage": np.where(stage[rows, columns] == CYCLONE_CODE, CYCLONE, PRECURSOR),
     }
+    for name in MEASURES.keys() & layers.keys():
+        column = MEASURES[name]
+        values = layers[name][middle if column.at_centre else (rows, columns)]
+        peaks[name] = values.astype(column.type).round(column.decimals)
     # The stage comes from the peak and the grade from the centre, and the two must not contradict.
-    peaks["grade"] = np.maximum(peaks["grade"], stage[rows, columns] == 2)
+    peaks["grade"] = np.maximum(peaks["grade"], peaks["stage"] == CYCLONE)
     return {name: values[kept] for name, values in peaks.items()}
 
 

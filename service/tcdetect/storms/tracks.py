@@ -9,11 +9,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from tcdetect.errors import InputError
+from tcdetect.outputs import CYCLONE, NEEDED_COLUMNS
 from tcdetect.storms.calendars import elapsed_hours
 from tcdetect.storms.link_rules import LinkRules
 from tcdetect.storms.linking import NONE, TIME_SLACK_HOURS, find_successors
 
-NEEDED_COLUMNS = ("time", "lat", "lon", "stage")
 # In the `attrs` of a table of tracks: the rules that linked it.
 RULES_KEY = "link_rules"
 
@@ -79,7 +79,7 @@ def _points(detections: pd.DataFrame) -> pd.DataFrame:
             "member": pd.factorize(detections["member"], sort=True)[0] if has_members else 0,
             "lat": detections["lat"].to_numpy(float),
             "lon": detections["lon"].to_numpy(float),
-            "is_cyclone": (detections["stage"] == "cyclone").to_numpy(bool),
+            "is_cyclone": (detections["stage"] == CYCLONE).to_numpy(bool),
         }
     ).dropna()
     return points.sort_values(list(points.columns)).reset_index(names="row")

@@ -1,6 +1,5 @@
 import { element } from "./dom.js";
 
-const COLUMNS = ["time", "lat", "lon", "stage", "probability", "cyclone_probability", "grade"];
 const RELEASE_MILLISECONDS = 60_000;
 
 export function saveMaps(base64, name) {
@@ -9,8 +8,7 @@ export function saveMaps(base64, name) {
   save(new Blob([bytes], { type: "application/x-netcdf" }), name);
 }
 
-export function saveDetections(detections, name) {
-  const columns = detections.length ? Object.keys(detections[0]) : COLUMNS;
+export function saveDetections({ columns, detections }, name) {
   const rows = [columns, ...detections.map((row) => columns.map((column) => cell(row[column])))];
   save(
     new Blob(

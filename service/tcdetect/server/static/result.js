@@ -28,7 +28,7 @@ export async function showResult(newAnswer, { name, synthetic }, signal) {
   byId("member").replaceChildren(...answer.members.map((member) => element("option", {}, String(member))));
   const stem = name.replace(/\.[^.]*$/, "");
   byId("save-maps").onclick = () => saveMaps(answer.netcdf_base64, `${stem}-maps.nc`);
-  byId("save-detections").onclick = () => saveDetections(answer.detections, `${stem}-detections.csv`);
+  byId("save-detections").onclick = () => saveDetections(answer, `${stem}-detections.csv`);
 
   document.body.classList.add("has-result");
   byId("result").hidden = false;

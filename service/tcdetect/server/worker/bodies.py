@@ -10,6 +10,7 @@ import xarray as xr
 
 from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.maps import write_maps
+from tcdetect.outputs import CYCLONE, PRECURSOR
 from tcdetect.server.jobs import Report
 from tcdetect.server.schemas import Classification, Detections
 from tcdetect.storms.formats.geojson import detections_geojson
@@ -43,8 +44,9 @@ def detections_json(
         "thresholds": manifest.thresholds,
         "times": times,
         "members": maps["member"].to_numpy().tolist() if "member" in maps.dims else [],
-        "counts": {stage: int((detections["stage"] == stage).sum()) for stage in ("cyclone", "precursor")},
+        "counts": {stage: int((detections["stage"] == stage).sum()) for stage in (CYCLONE, PRECURSOR)},
         "detections": _rows(as_text_times(detections)),
+        "columns": list(detections),
         **_account(report),
     }
     if layers:
@@ -54,7 +56,11 @@ def detections_json(
 
 def patches_json(table: pd.DataFrame, manifest: Manifest, report: Report) -> bytes:
     answer = {"model": manifest.name, "thresholds": manifest.thresholds, "patches": _rows(table)}
-    return Classification.model_validate(answer | {"warnings": report.warnings}).model_dump_json().encode()
+    return (
+        Classification.model_validate(answer | {"warnings": report.warnings})
+        .model_dump_json(exclude_unset=True)
+        .encode()
+    )
 
 
 def _account(report: Report) -> dict[str, Any]:

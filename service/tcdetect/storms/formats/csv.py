@@ -10,23 +10,17 @@ import numpy as np
 import pandas as pd
 
 from tcdetect.errors import InputError
+from tcdetect.outputs import CYCLONE, DETECTION_COLUMNS, MEASURES, NEEDED_COLUMNS, PRECURSOR
 from tcdetect.storms.calendars import REAL_CALENDAR, from_seconds, to_seconds
-from tcdetect.storms.detections import COLUMNS
-from tcdetect.storms.tracks import NEEDED_COLUMNS
 from tcdetect.tables import dates
 from tcdetect.tables.csv_output import label_cell
 from tcdetect.tables.sheet import Sheet, open_text, read_sheet
 
-_ORDER = ["track_id", *COLUMNS, "member"]
+_ORDER = ["track_id", *DETECTION_COLUMNS]
 _LABELS = {"track_id", "member"}
-_STAGES = ("precursor", "cyclone")
-_RANGES = {
-    "lat": (-90, 90),
-    "lon": (-180, 360),
-    "probability": (0, 1),
-    "cyclone_probability": (0, 1),
-    "grade": (0, 3),
-}
+_STAGES = (PRECURSOR, CYCLONE)
+_RANGES = {"lat": (-90, 90), "lon": (-180, 360)} | {name: (c.low, c.high) for name, c in MEASURES.items()}
+_WHOLE = [name for name, column in MEASURES.items() if not column.decimals]
 _HEADINGS = {
     **{name: (name,) for name in _ORDER},
     "lat": ("lat", "latitude"),
@@ -87,7 +81,7 @@ def _labels(cells: list[str], known: Sequence[Any]) -> list[Any]:
 
 def _read_as_written(path: Path) -> pd.DataFrame | None:
     """The quick way, for millions of rows. None unless the file is faultless and as tcdetect writes it."""
-    types = dict.fromkeys(_ORDER, "str") | dict.fromkeys(_RANGES, "float64") | {"grade": "int64"}
+    types = dict.fromkeys(_ORDER, "str") | dict.fromkeys(_RANGES, "float64") | dict.fromkeys(_WHOLE, "int64")
     with open_text(path) as file:
         try:
             table = pd.read_csv(file, dtype=types, keep_default_na=False, na_values=[""])
@@ -95,11 +89,11 @@ def _read_as_written(path: Path) -> pd.DataFrame | None:
             return None
     as_written = (
         isinstance(table.index, pd.RangeIndex)
-        and set(COLUMNS) <= set(table) <= set(_ORDER)
+        and set(NEEDED_COLUMNS) <= set(table) <= set(_ORDER)
         and table.notna().all(axis=None)
         and table["time"].drop_duplicates().str.fullmatch(_ISO_TIME).all()
         and table["stage"].isin(_STAGES).all()
-        and all(table[name].between(*limits).all() for name, limits in _RANGES.items())
+        and all(table[name].between(*limits).all() for name, limits in _RANGES.items() if name in table)
     )
     return table[[name for name in _ORDER if name in table]] if as_written else None
 
@@ -131,7 +125,7 @@ def _read_cell_by_cell(path: Path) -> pd.DataFrame:
         if name in columns:
             numbers = sheet.numbers(columns[name])
             sheet.refuse(~numbers.between(low, high), columns[name], f"a number from {low} to {high}")
-            columns[name] = numbers.round().astype(int) if name == "grade" else numbers
+            columns[name] = numbers.round().astype(int) if name in _WHOLE else numbers
     return pd.DataFrame({name: columns[name] for name in _ORDER if name in columns}).reset_index(drop=True)
 
 

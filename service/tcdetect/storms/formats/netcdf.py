@@ -8,10 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect import __version__
-from tcdetect.outputs import ATTRIBUTES, STAGES
+from tcdetect.outputs import ATTRIBUTES, MEASURES, STAGES
 from tcdetect.storms.calendars import to_seconds
-
-_VALUES = {"probability": np.float32, "cyclone_probability": np.float32, "grade": np.int8}
 
 
 def as_trajectories(tracks: pd.DataFrame, origin: Mapping[str, Any] | None = None) -> xr.Dataset:
@@ -34,8 +32,9 @@ def as_trajectories(tracks: pd.DataFrame, origin: Mapping[str, Any] | None = Non
         ),
         "stage": ("record", stages, ATTRIBUTES["detected"]),
     }
-    for name in [name for name in _VALUES if name in tracks]:
-        variables[name] = ("record", tracks[name].to_numpy(_VALUES[name]), ATTRIBUTES[name])
+    for name in [name for name in MEASURES if name in tracks]:
+        kind = np.float32 if MEASURES[name].decimals else np.int8
+        variables[name] = ("record", tracks[name].to_numpy(kind), ATTRIBUTES[name])
     if "member" in tracks:
         members = tracks["member"].to_numpy()
         # CF 1.8 has no 64-bit integers.

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tcdetect.lattice import GLOBAL_COLUMNS, MAX_LATITUDE, STRIDE_DEGREES
+from tcdetect.outputs import MEASURES, STAGES
 from tcdetect.tables.csv_output import csv_text
 
 
@@ -27,8 +28,8 @@ def stitchnodes_text(tracks: pd.DataFrame) -> str:
         "j": np.rint((lat + MAX_LATITUDE) / STRIDE_DEGREES).astype(int).clip(0, last_row),
         "lon": (lon % 360).round(6),
         "lat": lat,
-        "stage": np.where(tracks["stage"] == "cyclone", 2, 1),
-        **{name: tracks[name] for name in ("probability", "cyclone_probability", "grade") if name in tracks},
+        "stage": np.array([STAGES.index(stage) for stage in tracks["stage"]], int),
+        **{name: tracks[name] for name in MEASURES if name in tracks},
     }
     if "member" in tracks:
         members = tracks["member"]
