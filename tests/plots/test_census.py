@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tcdetect import InputError
+from tcdetect.calendars import STAMP_MONTH, STAMP_YEAR, Period, days_of, span_text, stamps
 from tcdetect.errors import InputWarning
 from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.lattice import Region
@@ -14,7 +15,6 @@ from tcdetect.plots.census import count_unit, detected_census, observed_census, 
 from tcdetect.plots.counts import count_tables
 from tcdetect.plots.density import cell_edges, density
 from tcdetect.plots.exposure import Searched
-from tcdetect.plots.period import MONTH, YEAR, Period, days_of, span_text, stamps
 from tcdetect.plots.tracks import track_segments
 
 GLOBE = Area(-50, 50, -180, 180)
@@ -119,9 +119,9 @@ def test_a_run_is_cut_to_the_observed_days_or_compared_with_chosen_years():
 @pytest.mark.parametrize(
     "lost",
     [
-        lambda stamp, lon: stamp // MONTH == 200209,
-        lambda stamp, lon: stamp // YEAR == 2002,
-        lambda stamp, lon: (stamp // YEAR == 2002) & (lon < 140),
+        lambda stamp, lon: stamp // STAMP_MONTH == 200209,
+        lambda stamp, lon: stamp // STAMP_YEAR == 2002,
+        lambda stamp, lon: (stamp // STAMP_YEAR == 2002) & (lon < 140),
     ],
 )
 @pytest.mark.parametrize("side", ["Detected", "Best tracks"])

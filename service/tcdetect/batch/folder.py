@@ -13,11 +13,11 @@ from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import open_map
 from tcdetect.batch.record import DETECTIONS, MAPS, TRACKS, Entry, Label, Record, member_labels
 from tcdetect.batch.tasks import join_maps
+from tcdetect.calendars import from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import open_field
 from tcdetect.outputs import ATTRIBUTES
 from tcdetect.storms import read_detections
-from tcdetect.storms.calendars import from_seconds, to_seconds
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import pandas as pd
 import xarray as xr
 from pydantic import BaseModel
 
+from tcdetect.calendars import to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import netcdf_store, reporting_damage
 from tcdetect.files import atomic_path
 from tcdetect.notices import Notices
 from tcdetect.outputs import ATTRIBUTES, NEEDED_COLUMNS
-from tcdetect.storms.calendars import to_seconds
 
 
 class Receipt(BaseModel):

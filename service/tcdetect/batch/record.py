@@ -8,10 +8,10 @@ from typing import Any, Final
 
 from pydantic import BaseModel, ConfigDict
 
+from tcdetect.calendars import REAL_CALENDAR
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
 from tcdetect.inference.bundle import checksum
-from tcdetect.storms.calendars import REAL_CALENDAR
 from tcdetect.storms.link_rules import LinkRules
 
 FORMAT_VERSION: Final = 2

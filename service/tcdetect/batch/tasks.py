@@ -17,6 +17,7 @@ import xarray as xr
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import PartFiles, plain
 from tcdetect.batch.record import ReadOptions, Survey
+from tcdetect.calendars import REAL_CALENDAR, to_seconds
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.fields import check_scorable, open_field, regridder_for
 from tcdetect.fields.planes import UNREADABLE
@@ -25,7 +26,6 @@ from tcdetect.inference.manifest import Limits
 from tcdetect.inference.maps import write_maps
 from tcdetect.notices import Notices, collected_warnings, warn
 from tcdetect.storms import find_detections
-from tcdetect.storms.calendars import REAL_CALENDAR, to_seconds
 
 # A global field has 1.84 million pixels.
 PART_PIXELS = 40_000_000

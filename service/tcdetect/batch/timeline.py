@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from tcdetect.batch.record import Label, Survey, member_labels
+from tcdetect.calendars import REAL_CALENDAR, from_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import check_steps_unambiguous
-from tcdetect.storms.calendars import REAL_CALENDAR, from_seconds
 from tcdetect.wording import counted
 
 # Scans start a little early or late, so only a step this much longer than usual is a gap.

@@ -28,11 +28,11 @@ from tcdetect.batch.record import (
 )
 from tcdetect.batch.tables import publish_table, sole_writer, stage_table
 from tcdetect.batch.tasks import Part, Source, blocks_of
+from tcdetect.calendars import from_seconds
 from tcdetect.errors import InputError
 from tcdetect.files import reporting_no_room, sync
 from tcdetect.inference.bundle import Bundle
 from tcdetect.notices import Notices
-from tcdetect.storms.calendars import from_seconds
 from tcdetect.storms.tracks import Linked
 
 _WORK_NAMES = "[0-9a-f]" * 20

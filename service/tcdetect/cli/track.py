@@ -79,8 +79,8 @@ def track(
     from tcdetect.batch.folder import OutputFolder
     from tcdetect.batch.record import DETECTIONS, RECORD, TRACKS
     from tcdetect.batch.tables import replace_tracks
+    from tcdetect.calendars import REAL_CALENDAR
     from tcdetect.storms import read_detections
-    from tcdetect.storms.calendars import REAL_CALENDAR
     from tcdetect.storms.exports import FILE_NAMES, format_of, write_tracks
     from tcdetect.storms.tracks import link
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+_LONGEST_TEXT = 256
+
 
 @dataclass(frozen=True)
 class Source:
@@ -42,6 +44,19 @@ def number_in(attrs: Mapping[Hashable, Any], key: str) -> float:
         return float(np.asarray(attrs[key]).item())
     except (KeyError, TypeError, ValueError):
         return np.nan
+
+
+def is_characters(variable: xr.Variable) -> bool:
+    """Whether its last dimension spells out strings, as in WRF's `Times`."""
+    return variable.dtype == "S1" and variable.ndim > 0 and variable.shape[-1] <= _LONGEST_TEXT
+
+
+def strings_of(variable: xr.Variable) -> np.ndarray:
+    """The text of a variable of bytes or characters."""
+    values = variable.values
+    if is_characters(variable):
+        values = np.ascontiguousarray(values).view(f"S{values.shape[-1]}")[..., 0]
+    return np.char.strip(np.char.decode(values, "latin-1"))
 
 
 def sources_among(variables: Mapping[Hashable, xr.Variable], attrs: Mapping[Hashable, Any]) -> list[Source]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tcdetect.calendars import STAMP_DAY, STAMP_YEAR, YEAR_IN_DAYS, Period, days_of, span_text, stamps
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.evaluation.best_tracks.known_spans import within
@@ -14,7 +15,6 @@ from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
 from tcdetect.plots.area import Area
 from tcdetect.plots.exposure import Searched
-from tcdetect.plots.period import DAY, YEAR, YEAR_IN_DAYS, Period, days_of, span_text, stamps
 from tcdetect.wording import counted
 
 _COLUMNS = ["track_id", "stamp", "lat", "lon", "grade"]
@@ -108,11 +108,11 @@ def shared_times(times: np.ndarray, best: BestTracks) -> np.ndarray:
 
 def seasons_in(years: tuple[int, int], times: np.ndarray, best: BestTracks) -> np.ndarray:
     """Stamps that span a run's days of the year, in each of some observed years."""
-    first, last = stamps(best.spans[[0, -1], [0, 1]]) // YEAR
-    days = np.unique(times % YEAR // DAY) * DAY
+    first, last = stamps(best.spans[[0, -1], [0, 1]]) // STAMP_YEAR
+    days = np.unique(times % STAMP_YEAR // STAMP_DAY) * STAMP_DAY
     chosen = np.arange(max(years[0], first), min(years[1], last) + 1)
-    seasons = (chosen[:, None, None] * YEAR + days[:, None] + [0, 2359]).ravel()
-    known = _known(seasons, best, DAY)
+    seasons = (chosen[:, None, None] * STAMP_YEAR + days[:, None] + [0, 2359]).ravel()
+    known = _known(seasons, best, STAMP_DAY)
     if not (first <= years[0] <= years[1] <= last and known.any()):
         raise InputError(
             f"⟦best_years⟧ is {years[0]} {years[1]}; expected a first and a last year from {first} to "

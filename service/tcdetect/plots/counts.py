@@ -12,10 +12,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
+from tcdetect.calendars import STAMP_MONTH, YEAR_IN_DAYS
 from tcdetect.plots.census import Census, count_unit, day_and_place
 from tcdetect.plots.layout import MUTED, RULE, Sheet, joined, name_panel
 from tcdetect.plots.palette import GRADE_LABELS
-from tcdetect.plots.period import MONTH, YEAR_IN_DAYS
 from tcdetect.storms.basins import BASINS, basin_of
 
 _COLOURS = ("#2f7ed8", "#4b5567")
@@ -51,7 +51,7 @@ def _counts(census: Census) -> dict[str, pd.Series]:
         "basin": tally(
             basin_of(cyclones["lat"], cyclones["lon"]), basins, basin_of(*census.searched.places())
         ),
-        "month": tally(cyclones["stamp"] // MONTH % 100, months, days // 100 % 100),
+        "month": tally(cyclones["stamp"] // STAMP_MONTH % 100, months, days // 100 % 100),
         "year": _by_year(census),
         "peak grade": tally(cyclones["grade"], grades, list(grades)),
     }

@@ -10,10 +10,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter
 
+from tcdetect.calendars import YEAR_IN_DAYS, days_of
 from tcdetect.errors import InputError
 from tcdetect.lattice import GLOBAL_COLUMNS, MAX_LATITUDE, STRIDE_DEGREES
 from tcdetect.plots.area import Area
-from tcdetect.plots.period import YEAR_IN_DAYS, days_of
 
 # A storm this many cells outside a map still makes a peak at its edge.
 _REACH_CELLS = 2

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from tcdetect.calendars import STAMP_MONTH, STAMP_YEAR, Period, days_of, months_around
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 from tcdetect.plots.area import Area
@@ -14,7 +15,6 @@ from tcdetect.plots.choices import Choices, Kind
 from tcdetect.plots.counts import counts_figure
 from tcdetect.plots.density import density_figure
 from tcdetect.plots.exposure import Searched
-from tcdetect.plots.period import MONTH, YEAR, Period, days_of, months_around
 from tcdetect.plots.picture_files import MOST_FRAMES, save_animation, save_figure
 from tcdetect.plots.scene import scene_figure
 from tcdetect.plots.subjects import Run
@@ -69,7 +69,7 @@ def take_censuses(
 def _best_tracks(
     path: Path, years: tuple[int, int] | None, times: np.ndarray, note: Callable[[str], None]
 ) -> BestTracks:
-    ends = np.clip(years, 1, 9999) * YEAR + np.array([1, 12]) * MONTH if years else times
+    ends = np.clip(years, 1, 9999) * STAMP_YEAR + np.array([1, 12]) * STAMP_MONTH if years else times
     table = read_best_tracks(path, months_around(ends))
     note(table.attrs["reading"])
     return BestTracks(table)

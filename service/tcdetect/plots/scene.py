@@ -13,12 +13,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from PIL import Image
 
+from tcdetect.calendars import stamp_text, stamps
 from tcdetect.outputs import CYCLONE, PRECURSOR
 from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_coasts, map_sheet
 from tcdetect.plots.layout import INK, joined, rendered
 from tcdetect.plots.palette import COAST_COLOUR, GRADE_COLOURS, GRADE_LABELS, PRECURSOR_COLOUR, RAMPS
-from tcdetect.plots.period import stamp_text, stamps
 from tcdetect.plots.rasters import Raster, olr_raster, probability_raster
 from tcdetect.wording import counted
 

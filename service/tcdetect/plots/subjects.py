@@ -12,10 +12,10 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.batch.folder import OutputFolder
+from tcdetect.calendars import stamps
 from tcdetect.errors import InputError
 from tcdetect.fields import regridder_for
 from tcdetect.inference.detector import Detector
-from tcdetect.plots.period import stamps
 from tcdetect.plots.scene import select_step
 from tcdetect.storms import find_detections, link_tracks
 

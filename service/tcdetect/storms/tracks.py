@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from tcdetect.calendars import elapsed_hours
 from tcdetect.errors import InputError
 from tcdetect.outputs import CYCLONE, NEEDED_COLUMNS
-from tcdetect.storms.calendars import elapsed_hours
 from tcdetect.storms.link_rules import LinkRules
 from tcdetect.storms.linking import NONE, TIME_SLACK_HOURS, find_successors
 

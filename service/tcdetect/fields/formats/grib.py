@@ -17,6 +17,7 @@ import numpy as np
 import xarray as xr
 from xarray.backends import CachingFileManager
 
+from tcdetect.calendars import EPOCH, REAL_CALENDAR
 from tcdetect.errors import InputError
 from tcdetect.fields.formats.compression import inflated
 from tcdetect.fields.formats.damage import reporting_damage
@@ -30,7 +31,7 @@ _ECCODES_LOCK = threading.Lock()
 _ECCODES_MISSING = 2**31 - 1
 _PLACES_SHOWN = 3
 _CELL_METHODS = {"avg": "mean", "accum": "sum", "max": "maximum", "min": "minimum"}
-_TIME_ATTRS = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian"}
+_TIME_ATTRS = {"units": EPOCH, "calendar": REAL_CALENDAR}
 # Local tables of some centres leave these (discipline, category, number) unnamed in ecCodes.
 _LONGWAVE_PARAMETERS = {(0, 5, 4): "ulwrf", (0, 5, 5): "nlwrf"}
 

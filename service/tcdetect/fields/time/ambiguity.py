@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tcdetect.calendars import DAY
 from tcdetect.errors import InputError
-from tcdetect.fields.time.clock import DAY
 
 _MONTH_DAYS = 30
 # Months, seasons and years are regular steps, although their lengths in days vary.

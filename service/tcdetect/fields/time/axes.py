@@ -5,8 +5,8 @@ from collections.abc import Hashable, Mapping
 
 import xarray as xr
 
-from tcdetect.fields.source import Source, text_of
-from tcdetect.fields.time.clock import HOUR, holds_dates, is_characters, seconds_in
+from tcdetect.calendars import HOUR, is_date_unit, seconds_in
+from tcdetect.fields.source import Source, is_characters, text_of
 
 # Names or standard names, in order of preference. WRF's `Times` is exact where its `XTIME` is rounded.
 _VALID = r"(valid|validity|verifying|verification)_?(time|date)\d*"
@@ -20,6 +20,11 @@ _LEADS = (
     r"forecast_period|step|lead(_?times?)?|prediction_timedelta",
     rf"{_LEAD_IN_HOURS}|(forecast|fcst)_?(time|step|offset|horizon|lead(_time)?)\d*|horizon|tau",
 )
+
+
+def holds_dates(variable: xr.Variable) -> bool:
+    kind = variable.dtype.kind
+    return is_date_unit(text_of(variable, "units")) if kind in "iuf" else kind in "MOSU"
 
 
 def own_dims(variable: xr.Variable) -> tuple[Hashable, ...]:

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from tcdetect.fields.source import Source
+from tcdetect.fields.source import Source, strings_of
 from tcdetect.fields.time.axes import first_named, own_dims, time_dims
-from tcdetect.fields.time.clock import strings_of
 
 _NAMES = (
     "reali[sz]ation",

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from tcdetect.calendars import DAY, HOUR, MONTH, YEAR
 from tcdetect.errors import InputError
 from tcdetect.fields.names import Habit
 from tcdetect.fields.source import Source, text_of
-from tcdetect.fields.time.clock import DAY, HOUR, MONTH, YEAR
 from tcdetect.fields.time.periods import Periods, around, ending, since_start
 from tcdetect.fields.time.records import Records
 from tcdetect.fields.units import Quantity

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
+from tcdetect.calendars import DAY, HOUR
 from tcdetect.fields.names import Habit
 from tcdetect.fields.source import Source, number_in
-from tcdetect.fields.time.clock import DAY, HOUR
 from tcdetect.fields.time.metadata import contradiction, stated_periods, states_snapshots
 from tcdetect.fields.time.periods import (
     SINCE_START,

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tcdetect.calendars import HOUR, seconds_in
 from tcdetect.errors import InputError
 from tcdetect.fields.source import Source
-from tcdetect.fields.time.clock import HOUR, seconds_in
 from tcdetect.fields.time.members import is_in_ensemble
 from tcdetect.fields.time.records import Records
 

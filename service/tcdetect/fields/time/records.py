@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from tcdetect.calendars import YEAR, Clock
 from tcdetect.errors import InputError
 from tcdetect.fields.packing import unpacked
-from tcdetect.fields.source import Source, text_of
+from tcdetect.fields.source import Source, strings_of, text_of
 from tcdetect.fields.time import axes
-from tcdetect.fields.time.clock import YEAR, Clock
 from tcdetect.fields.time.members import find_members
 
 
@@ -60,23 +60,35 @@ def find_records(source: Source, sizes: dict[Hashable, int]) -> Records:
 
     variable = source.variables[name]
     calendar = str(source.attrs.get("calendar", source.attrs.get("config_calendar_type", "")))
-    clock = Clock(variable.attrs.get("attribute", name), variable, calendar)
-    time, lead, ends = spread(axes.own_dims(variable), clock.seconds(variable)), None, None
+    clock = _clock_of(variable.attrs.get("attribute", name), variable, calendar)
+    time, lead, ends = spread(axes.own_dims(variable), clock.seconds(_times(variable))), None, None
     if lead_name:
         step = source.variables[lead_name]
         lead = spread(step.dims, _lead_seconds(lead_name, step, step))
     elif (start_name := axes.start_name(source)) and start_name != name:
         start = source.variables[start_name]
-        lead = time - spread(axes.own_dims(start), Clock(start_name, start, clock.calendar).seconds(start))
+        started = _clock_of(start_name, start, clock.calendar).seconds(_times(start))
+        lead = time - spread(axes.own_dims(start), started)
 
     if lead is not None and lead_name and axes.lead_is_added(source, name, lead_name):
         if (stored := axes.bounds_of(source, lead_name)) is not None:
             ends = [time + spread(step.dims, _lead_seconds(lead_name, step, stored[..., n])) for n in (0, 1)]
         time = time + lead
     elif (stored := axes.bounds_of(source, name)) is not None:
-        ends = [spread(variable.dims, clock.seconds(stored[..., n])) for n in (0, 1)]
+        ends = [spread(variable.dims, clock.seconds(_times(stored[..., n]))) for n in (0, 1)]
     bounds = (np.minimum(*ends), np.maximum(*ends)) if ends and (ends[0] != ends[1]).any() else None
     return replace(records, time=time, clock=clock, time_name=name, lead=lead, bounds=bounds)
+
+
+def _clock_of(name: str, variable: xr.Variable, default_calendar: str) -> Clock:
+    calendar = text_of(variable, "calendar") or text_of(variable, "calendar_type") or default_calendar
+    return Clock(variable.values, calendar, name, text_of(variable, "units"))
+
+
+def _times(variable: xr.Variable) -> np.ndarray:
+    if variable.dtype.kind == "S":
+        return strings_of(variable)
+    return variable.values if variable.dtype.kind in "MOU" else unpacked(variable)
 
 
 def _check_understood(source: Source, name: str | None, lead_name: str | None) -> None:

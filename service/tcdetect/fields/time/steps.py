@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tcdetect.calendars import HOUR, from_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields.time.ambiguity import are_long_and_regular
-from tcdetect.fields.time.clock import HOUR
 from tcdetect.fields.time.periods import Periods
 from tcdetect.fields.time.records import Records
 from tcdetect.notices import warn
@@ -46,7 +46,7 @@ def plan_steps(name: str, records: Records, periods: Periods, are_sums: bool) ->
             f"{name} holds only a forecast's start, at which nothing has accumulated. Use a later step."
         )
     if records.clock:
-        for date in records.clock.dates(end[bridging]):
+        for date in from_seconds(end[bridging], records.clock.calendar):
             warn(
                 f"{name} lacks the running value before this one, so the hours between are left out.",
                 at=str(date)[:19],
@@ -63,7 +63,7 @@ def plan_steps(name: str, records: Records, periods: Periods, are_sums: bool) ->
             )
 
     middles, row = np.unique(np.round((begin + end)[kept] / 2), return_inverse=True)
-    dates = records.clock.dates(middles) if records.clock else None
+    dates = from_seconds(middles, records.clock.calendar) if records.clock else None
     record = np.full((middles.size, records.member.max() + 1), NONE)
     record[row, records.member[kept]] = kept
     if dates is not None and (lost := record[row, records.member[kept]] != kept).any():

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tcdetect.calendars import DAY, HOUR, YEAR
 from tcdetect.errors import InputError
 from tcdetect.fields.emission import FLUX
 from tcdetect.fields.names import Habit
 from tcdetect.fields.source import Source
-from tcdetect.fields.time.clock import DAY, HOUR, YEAR
 from tcdetect.fields.time.metadata import stated_periods, time_method
 from tcdetect.fields.time.periods import (
     ERA5_ENSEMBLE_PERIOD,

@@ -9,9 +9,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from tcdetect.calendars import REAL_CALENDAR, from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.outputs import CYCLONE, DETECTION_COLUMNS, MEASURES, NEEDED_COLUMNS, PRECURSOR
-from tcdetect.storms.calendars import REAL_CALENDAR, from_seconds, to_seconds
 from tcdetect.tables import dates
 from tcdetect.tables.csv_output import label_cell
 from tcdetect.tables.sheet import Sheet, open_text, read_sheet

@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect import __version__
+from tcdetect.calendars import to_seconds
 from tcdetect.outputs import ATTRIBUTES, MEASURES, STAGES
-from tcdetect.storms.calendars import to_seconds
 
 
 def as_trajectories(tracks: pd.DataFrame, origin: Mapping[str, Any] | None = None) -> xr.Dataset:
