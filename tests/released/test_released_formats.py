@@ -15,8 +15,8 @@ from tcdetect.inference.bundle import Bundle
 from tcdetect_training.data.samples import load_prepared
 from tcdetect_training.fit.checkpoints import load_checkpoint, load_members
 from tcdetect_training.fit.loop import fit_member
+from tcdetect_training.fit.parents import for_fine_tuning
 from tcdetect_training.networks.ensemble import Ensemble
-from tcdetect_training.networks.graph import ensemble_of
 from tcdetect_training.recipes import Recipe
 
 STORED = Path(__file__).parent / "format-1"
@@ -34,5 +34,16 @@ def test_a_stopped_run_resumes_and_ends_where_it_would_have(tmp_path):
     )
 
 
-def test_a_bundle_can_still_be_fine_tuned():
-    assert [member.widths for member in ensemble_of(Bundle.load(STORED / "bundle")).members] == [(2, 2, 2, 2)]
+def test_a_bundle_can_still_be_fine_tuned_on_samples_that_know_no_1_minute_wind(tmp_path):
+    recipe, parent = for_fine_tuning(Bundle.load(STORED / "bundle"), Recipe(steps=1, batch_size=4))
+    list(fit_member(load_prepared(STORED / "prepared"), recipe, 0, tmp_path, torch.device("cpu"), parent))
+    assert [(member.widths, member.wind) for member in load_members(tmp_path)[0]] == [((2, 2, 2, 2), False)]
+
+
+def test_prepared_samples_open_whole():
+    (samples,) = load_prepared(STORED / "prepared")
+    with np.load(STORED / "prepared" / "drawn-train.npz") as stored:
+        np.testing.assert_array_equal(samples.images, stored["images"])
+        np.testing.assert_array_equal(samples.negatives, stored["negatives"])
+        for name in ("image", "y", "x", "wind"):
+            np.testing.assert_array_equal(samples.positives[name], stored["positives"][name])

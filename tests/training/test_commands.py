@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import re
 
 import numpy as np
 import onnx
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 from tcdetect import BundleError, Detector, InputError
 from tcdetect.inference.bundle import Bundle, checksum
 from tcdetect_training.cli import app
+from tcdetect_training.export import bundles
 from tcdetect_training.fit.checkpoints import load_members
 from tcdetect_training.fit.loop import fit_member
 from tcdetect_training.fit.parents import for_fine_tuning
@@ -110,6 +112,37 @@ def test_fine_tuning_starts_from_the_bundles_own_outputs(trained, tmp_path, monk
     images = torch.rand(2, 1, 72, 80)
     same = np.allclose(tuned(images).detach(), detector.session.run(images[:, 0].numpy()), atol=1e-4)
     assert same == (rate == 0)
+
+
+def test_a_bundle_trained_with_winds_gives_them_in_order(trained, samples):
+    detector = Detector.load(trained / "mine", "cpu")
+    scores = detector.session.run(np.array(samples[-1].images)).swapaxes(0, 1)
+    low, wind, high = (scores[detector.manifest.channels[name]] for name in ("wind_low", "wind", "wind_high"))
+    assert ((low >= 0) & (low <= wind) & (wind <= high)).all()
+    assert detector.manifest.validation["wide-val"]["wind_storms"] == 1
+
+
+def test_fine_tuning_says_what_it_changed_and_one_storm_sets_no_threshold(
+    trained, samples, data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(bundles, "choose_limits", lambda *_: (bundles.PROMISED, []))
+    mine, said = Bundle.load(trained / "mine"), []
+    settings = {"steps": 2, "batch_size": 8, "views": "single", "member_weights": "plain"}
+    recipe, parent = for_fine_tuning(
+        mine, Recipe(**settings, bias_blind=True, renormalise=True, wind_weight=0)
+    )
+    for member in range(2):
+        list(fit_member(samples, recipe, member, tmp_path, CPU, parent))
+    tuned = bundles.export_bundle(tmp_path, data, "tuned", said.append)
+    assert "cyclone_probability: 3 validation images of 1 storms" in said
+    assert tuned.manifest.thresholds == mine.manifest.thresholds
+    assert re.search(r"wide-val +wind RMSE, kt +[\d.]+ +none", said[-1])
+
+    def moved_by_a_bias(bundle):
+        run, images = Detector(bundle, "cpu").session.run, np.array(samples[0].images)
+        return abs(run(images + 0.05) - run(images)).max()
+
+    assert moved_by_a_bias(tuned) < 1e-3 < moved_by_a_bias(mine)
 
 
 def test_fine_tuning_refuses_other_layouts_and_other_starts(trained, samples, tmp_path):

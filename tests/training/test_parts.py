@@ -109,3 +109,17 @@ def test_scenes_beyond_the_latitude_limit_teach_wind_but_not_detection(data):
     batch = Sampler([scenes], Recipe(batch_size=8), 0, [0]).draw()
     assert np.isnan(batch.label[:4]).all()
     assert np.isfinite(batch.wind_1min[:4]).all()
+
+
+def test_renormalising_keeps_a_members_outputs_and_wakes_a_dead_channel():
+    torch.manual_seed(0)
+    images, member = torch.rand(32, 1, 64, 64), Member((4, 4, 8, 8))
+    for _ in range(60):
+        member(images[:16])
+    before = member.eval()(images).detach()
+    member.renormalise(images, blind=False)
+    torch.testing.assert_close(member(images), before, atol=0.01, rtol=0)
+    member[0][1].bias.data[0] = -50
+    assert not member[0](images)[:, 0].any()
+    member.renormalise(images, blind=False)
+    assert member[0](images)[:, 0].any()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -39,9 +39,7 @@ def for_fine_tuning(bundle: Bundle, recipe: Recipe) -> tuple[Recipe, Parent]:
     ratios = tuple(member.hard_negative_ratio for member in manifest.members)
     inherited = {"widths": members[0].widths, "hard_negative_ratios": ratios}
     inherited |= {name: manifest.recipe[name] for name in _INHERITED if name in manifest.recipe}
-    recipe = recipe.model_copy(
-        update={k: v for k, v in inherited.items() if k not in recipe.model_fields_set}
-    )
+    recipe = _inheriting(recipe, inherited)
     found = f"{len(recipe.hard_negative_ratios)} {recipe.network} members of widths {recipe.widths}"
     expected = f"{len(ratios)} window_exact members of widths {inherited['widths']}"
     if found != expected:
@@ -56,15 +54,18 @@ def for_distilling(teacher: Bundle, recipe: Recipe) -> tuple[Recipe, Parent]:
             f"The recipe has {len(recipe.hard_negative_ratios)} members; a student is one. "
             'Start it with based_on = "fast".'
         )
+    members = []
     if teacher.manifest.window_exact and recipe.network == "window_exact":
         ensemble = ensemble_of(teacher)
         heaviest = ensemble.members[int(np.argmax(ensemble.weights))]
-        if "widths" not in recipe.model_fields_set or recipe.widths == heaviest.widths:
-            # Blinding a member that has learnt to use the level of OLR would ruin it.
-            blind = recipe.bias_blind and teacher.manifest.recipe.get("bias_blind", False)
-            inherited = {"widths": heaviest.widths, "bias_blind": blind}
-            return recipe.model_copy(update=inherited), Parent(teacher, [heaviest], teaches=True)
-    return recipe, Parent(teacher, [], teaches=True)
+        blind = teacher.manifest.recipe.get("bias_blind", False)
+        recipe = _inheriting(recipe, {"widths": heaviest.widths, "bias_blind": blind})
+        members = [heaviest] if recipe.widths == heaviest.widths else []
+    return recipe, Parent(teacher, members, teaches=True)
+
+
+def _inheriting(recipe: Recipe, settings: dict[str, Any]) -> Recipe:
+    return recipe.model_copy(update={k: v for k, v in settings.items() if k not in recipe.model_fields_set})
 
 
 def teacher_of(bundle: Bundle, device: torch.device, bfloat16: bool) -> Callable[[np.ndarray, int], Tensor]:
