@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Where .ci/install-tools puts the programs that the tests drive.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install install-dev serve test lint speed evidence
+.PHONY: install install-dev serve test lint docs speed evidence
 
 install: .venv/installed-$(EXTRAS)
 
@@ -25,6 +25,9 @@ lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: install-dev
+	$(BIN)/mkdocs build
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

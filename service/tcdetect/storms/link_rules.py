@@ -7,7 +7,7 @@ from tcdetect.errors import InputError
 
 @dataclass(frozen=True)
 class LinkRules:
-    """docs/tracks.md gives the reason for each default."""
+    """docs/reference/tracks.md gives the reason for each default."""
 
     max_speed_kmh: float = 90
     max_gap_hours: float = 24
