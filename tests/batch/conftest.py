@@ -3,6 +3,7 @@ from functools import partial
 import pytest
 
 from tcdetect import batch
+from tcdetect.batch import tasks
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
 from tiny_bundle import save_tiny_bundle
 
@@ -44,5 +45,5 @@ def score(tiny, out):
 @pytest.fixture
 def small_parts(monkeypatch):
     """Three of the field's steps to a map file, and one to a block."""
-    monkeypatch.setattr(batch.tasks, "PART_PIXELS", 75_000)
-    monkeypatch.setattr(batch.tasks, "BLOCK_PIXELS", 1)
+    monkeypatch.setattr(tasks, "PART_PIXELS", 75_000)
+    monkeypatch.setattr(tasks, "BLOCK_PIXELS", 1)

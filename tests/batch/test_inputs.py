@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tcdetect import Detector, InputError, batch, find_detections, link_tracks
 from tcdetect.batch import OutputFolder
 from tcdetect.batch.inputs import find_inputs
-from tcdetect.batch.map_names import name_maps
+from tcdetect.batch.parts import name_maps
 from tcdetect.batch.record import Survey
 
 

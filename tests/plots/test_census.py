@@ -14,7 +14,7 @@ from tcdetect.plots.area import Area
 from tcdetect.plots.census import count_unit, detected_census, observed_census, seasons_in, shared_times
 from tcdetect.plots.counts import count_tables
 from tcdetect.plots.density import cell_edges, density
-from tcdetect.plots.exposure import Searched
+from tcdetect.plots.exposure import Exposure
 from tcdetect.plots.tracks import track_segments
 
 GLOBE = Area(-50, 50, -180, 180)
@@ -34,17 +34,17 @@ def table(*tracks):
     return pd.concat(tracks, ignore_index=True)
 
 
-def searched(times, edges=GLOBE, members=1, lost=None):
+def exposure(times, edges=GLOBE, members=1, lost=None):
     """`lost(stamp, lon)` tells the windows that were not scored."""
     region = Region.inside(*edges)
     coords = {"time": times, "member": np.arange(members), "lat": region.lat, "lon": region.lon}
     maps = xr.DataArray(np.zeros([len(axis) for axis in coords.values()], np.float32), coords)
     maps = maps.where(~lost(maps.time, maps.lon)) if lost else maps
-    return Searched.of(maps, maps.notnull().mean(["lat", "lon"]).to_numpy(), times)
+    return Exposure.of(maps, maps.notnull().mean(["lat", "lon"]).to_numpy(), times)
 
 
 def detected(tracks, times, area=GLOBE, **scoring):
-    return detected_census(tracks, stamps(times), area, searched(stamps(times), **scoring).inside(area))
+    return detected_census(tracks, stamps(times), area, exposure(stamps(times), **scoring).inside(area))
 
 
 def test_a_cyclone_counts_where_and_when_it_first_is_one_with_its_peak_grade():
@@ -83,7 +83,7 @@ def test_best_tracks_are_cut_to_the_scored_days_and_area():
         track("weak", "2001-08-01", [150.0, 151.0], wind=30.0),
         track("extratropical", "2001-08-01", [150.0, 151.0], status="EX"),
     )
-    pacific = searched(summers, (0, 40, 120, 200))
+    pacific = exposure(summers, (0, 40, 120, 200))
     by_minutes = {
         minutes: observed_census(BestTracks(best), summers, GLOBE, pacific, minutes) for minutes in (1, 10)
     }
@@ -109,7 +109,7 @@ def test_a_run_is_cut_to_the_observed_days_or_compared_with_chosen_years():
     with pytest.warns(InputWarning, match="30 observed days from 2001-07-01"):
         seasons = seasons_in((1999, 2002), july, best)
     observed = observed_census(
-        best, seasons, GLOBE, searched(july).observed_on(np.unique(days_of(seasons))), 1
+        best, seasons, GLOBE, exposure(july).observed_on(np.unique(days_of(seasons))), 1
     )
     tables = count_tables([observed])
     assert tables["month"]["Best tracks"].dropna().to_dict() == {"Jul": pytest.approx(1)}
@@ -132,7 +132,7 @@ def test_what_was_not_scored_is_no_calm(lost, side):
     tracks = table(*(track(year, f"{year}-09-10", [131.0, 132.0], lat=16.0) for year in (2001, 2002, 2003)))
     census = detected(tracks[tracks["track_id"] != 2002], times, area, edges=area, lost=lost)
     if side == "Best tracks":
-        census = observed_census(BestTracks(tracks), census.times, area, census.searched.observed(), 1)
+        census = observed_census(BestTracks(tracks), census.times, area, census.exposure.observed(), 1)
     tables = {by: counts[side] for by, counts in count_tables([census]).items()}
     assert tables["basin"].dropna().to_dict() == {"Western\nPacific": 1} and tables["month"]["Sep"] == 1
     np.testing.assert_equal(tables["year"].to_numpy(), [1, np.nan, 1])

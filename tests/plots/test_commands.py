@@ -7,12 +7,12 @@ from PIL import Image
 
 from tcdetect import InputError, TcdetectError, batch
 from tcdetect.batch import OutputFolder
+from tcdetect.batch.results import FolderResults
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
 from tcdetect.plots import pictures
-from tcdetect.plots.choices import Choices, Kind
+from tcdetect.plots.choices import PictureChoices, PictureKind
 from tcdetect.plots.counts import count_tables
 from tcdetect.plots.scene import scene_figure
-from tcdetect.plots.subjects import FolderRun
 
 BEST_TRACKS = """track_id,time,lat,lon,wind,status
 A,1999-02-28T00:00,15,-178,70,HU
@@ -103,8 +103,8 @@ def test_rates_heed_the_years_that_each_member_covers(tiny_model, tmp_path, memb
         )
     batch.score(tmp_path, tmp_path / "run", model=tiny_model, workers=1)
     with ExitStack() as files:
-        choices = Choices(tmp_path / "counts.png", Kind.counts, member=member)
-        censuses, _ = pictures.take_censuses(FolderRun(tmp_path / "run", files, print), choices)
+        choices = PictureChoices(tmp_path / "counts.png", PictureKind.counts, member=member)
+        censuses, _ = pictures.take_censuses(FolderResults(tmp_path / "run", files, print), choices)
     found = {by: counts["Detected"] for by, counts in count_tables(censuses).items()}
     assert found.pop("year").to_dict() == ({2002: 1} if member == "2" else {2001: 1, 2002: 1})
     assert [counts.sum() for counts in found.values()] == [1, 1, 1]

@@ -16,11 +16,10 @@ from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
 from tcdetect.lattice import Region
 from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
-from tcdetect.plots.area import Area
-from tcdetect.plots.coastlines import coastlines
-from tcdetect.plots.layers import encode_layers
-from tcdetect.plots.layout import rendered
+from tcdetect.plots.area import Area, coastlines
+from tcdetect.plots.canvas import rendered
 from tcdetect.plots.palette import GRADE_COLOURS, MISSING_COLOUR
+from tcdetect.plots.rasters import encode_layers
 from tcdetect.plots.scene import scene_figure, select_step
 
 
@@ -89,7 +88,7 @@ def test_layers_put_values_where_they_belong(edges):
 
 
 def test_layers_need_no_matplotlib():
-    code = "import sys, tcdetect.plots.layers; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, tcdetect.plots.rasters; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -98,3 +97,8 @@ def test_coastlines_continue_across_the_date_line():
     for fiji_or_hawaii in ((178, -17.8), (204.5, 19.6)):
         assert np.hypot(*(points - fiji_or_hawaii).T).min() < 0.8
     assert max(np.abs(np.diff(ring[:, 0])).max() for ring in coastlines(Area(-90, 90, -180, 180))) < 30
+
+
+def test_drawing_and_reading_a_folder_load_no_runtime():
+    code = "import sys, tcdetect.plots.pictures; from tcdetect.batch import OutputFolder; "
+    subprocess.run([sys.executable, "-c", code + "sys.exit('onnxruntime' in sys.modules)"], check=True)

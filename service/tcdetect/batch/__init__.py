@@ -1,7 +1,6 @@
 """Scoring many fields into an output folder, in this process or on Dask."""
 
-from tcdetect.batch.folder import OutputFolder
-from tcdetect.batch.job import score
-from tcdetect.batch.summary import Summary
+import lazy_loader
 
-__all__ = ["OutputFolder", "Summary", "score"]
+# The names in __init__.pyi are imported on first use, so that reading a folder loads no ONNX Runtime.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -16,7 +16,7 @@ from distributed.client import FutureCancelledError
 from tcdetect.batch import tasks
 from tcdetect.batch.machine import gpus_for
 from tcdetect.batch.record import Survey
-from tcdetect.batch.tasks import Block, Part, ScoredBlock, Source
+from tcdetect.batch.tasks import Block, Part, ScoredBlock, SignedInput
 from tcdetect.batch.workers import device_of
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.inference.backends.devices import parse_device
@@ -100,7 +100,7 @@ class Cluster:
         devices = " and ".join(sorted(set().union(*loaded))) or "workers that have since left"
         return f"{devices}, {len(loaded)} Dask worker{'s' * (len(loaded) != 1)}"
 
-    def survey(self, sources: list[Source]) -> Iterator[Survey | InputError]:
+    def survey(self, sources: list[SignedInput]) -> Iterator[Survey | InputError]:
         return map(_outcome, [self._submit(tasks.survey, source, self._limits) for source in sources])
 
     def score(

@@ -8,7 +8,7 @@ from pathlib import Path
 from tcdetect.fields.formats.registry import opener_for
 
 
-class Kind(Enum):
+class FileKind(Enum):
     DATA = auto()  # or meant to be, so that opening it names what is wrong
     PARTIAL = auto()
     COMPANION = auto()
@@ -49,23 +49,23 @@ def _names_data(path: Path) -> bool:
     return bool(_DATA_NAME.search(path.name.lower()))
 
 
-def kind_of(path: Path) -> Kind:
+def kind_of(path: Path) -> FileKind:
     """Of anything but a folder."""
     name = path.name.lower()
     if is_companion(Path(_PARTIAL_ENDING.sub("", name))):
-        return Kind.DATA if _holds_data(path) else Kind.COMPANION
+        return FileKind.DATA if _holds_data(path) else FileKind.COMPANION
     # aria2 writes under the final name, and keeps a file beside it until it is done.
     if _PARTIAL_ENDING.search(name) or os.path.lexists(f"{path}.aria2"):
-        return Kind.PARTIAL
+        return FileKind.PARTIAL
     if _names_data(path) or not path.exists():
-        return Kind.DATA
+        return FileKind.DATA
     if not path.is_file() or name.endswith((".html", ".htm")):
-        return Kind.UNKNOWN
+        return FileKind.UNKNOWN
     with path.open("rb") as file:
         start = file.read(256)
     if start.startswith((b"#!", b"\x7fELF")):
-        return Kind.COMPANION
-    return Kind.DATA if _FAILED_START.match(start) or opener_for(path) else Kind.UNKNOWN
+        return FileKind.COMPANION
+    return FileKind.DATA if _FAILED_START.match(start) or opener_for(path) else FileKind.UNKNOWN
 
 
 def _holds_data(path: Path) -> bool:

@@ -10,9 +10,16 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.batch.inputs import signature
-from tcdetect.batch.parts import open_map
-from tcdetect.batch.record import DETECTIONS, MAPS, TRACKS, Entry, Label, Record, member_labels
-from tcdetect.batch.tasks import join_maps
+from tcdetect.batch.parts import join_maps, open_map
+from tcdetect.batch.record import (
+    DETECTIONS,
+    MAPS,
+    TRACKS,
+    FolderRecord,
+    InputEntry,
+    MemberLabel,
+    member_labels,
+)
 from tcdetect.calendars import from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import open_field
@@ -30,7 +37,7 @@ class MapFile:
 class OutputFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
-        self.record = Record.load(self.path)
+        self.record = FolderRecord.load(self.path)
         if not self.record.finished:
             raise InputError(
                 f"{self.path} holds a run that has not finished. Wait for it, or run the same `tcdetect "
@@ -39,7 +46,7 @@ class OutputFolder:
         self.calendar = self.record.calendar
 
     @cached_property
-    def members(self) -> list[Label]:
+    def members(self) -> list[MemberLabel]:
         """The labels of the ensemble's members, in the order of `maps()`. Empty if it is no ensemble."""
         groups = {tuple(members) for _, members in self._inputs}
         return list(groups.pop()) if len(groups) == 1 else sorted(set().union(*groups))
@@ -109,7 +116,7 @@ class OutputFolder:
         opened = {entry.path: [open_map(file.path) for file in self._files_of(entry)] for entry in entries}
         files = [maps for parts in opened.values() for maps in parts]
         self._check_alike({path: parts[0] for path, parts in opened.items()})
-        ensembles: dict[tuple[Label, ...], list[xr.Dataset]] = {}
+        ensembles: dict[tuple[MemberLabel, ...], list[xr.Dataset]] = {}
         for entry, members in self._inputs:
             maps = join_maps(opened[entry.path], "time")
             if members:
@@ -134,10 +141,10 @@ class OutputFolder:
         return maps
 
     @cached_property
-    def _inputs(self) -> list[tuple[Entry, list[Label]]]:
+    def _inputs(self) -> list[tuple[InputEntry, list[MemberLabel]]]:
         return list(zip(self.record.published, member_labels(self.record.published), strict=True))
 
-    def _shares_of(self, entry: Entry) -> np.ndarray:
+    def _shares_of(self, entry: InputEntry) -> np.ndarray:
         if entry.scored_fraction is not None:
             return np.array(entry.scored_fraction)
         shares = []
@@ -149,7 +156,7 @@ class OutputFolder:
     def _seconds(self) -> np.ndarray:
         return np.unique([second for entry in self.record.published for second in entry.seconds or ()])
 
-    def _files_of(self, entry: Entry) -> list[MapFile]:
+    def _files_of(self, entry: InputEntry) -> list[MapFile]:
         named = enumerate(entry.maps)
         return [MapFile(self.path / MAPS / name, entry.path, entry.steps_of(part)) for part, name in named]
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tcdetect.batch.file_kinds import COMPRESSED, Kind, is_companion, kind_of
-from tcdetect.batch.record import MAPS, RECORD, Record
+from tcdetect.batch.file_kinds import COMPRESSED, FileKind, is_companion, kind_of
+from tcdetect.batch.record import MAPS, RECORD, FolderRecord
 from tcdetect.batch.timeline import name_some
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import reporting_damage
@@ -32,7 +32,7 @@ def find_inputs(given: Iterable[str | Path]) -> Listing:
     for path in (Path(os.path.expanduser(name)) for name in given):  # noqa: PTH111
         if not os.path.lexists(path) or os.path.isdir(path):  # noqa: PTH112
             search.expand(path)
-        elif is_companion(path) and kind_of(path) is Kind.COMPANION:
+        elif is_companion(path) and kind_of(path) is FileKind.COMPANION:
             search.named_companions.add(path)
         else:
             search.take(path)
@@ -47,7 +47,7 @@ class _Search:
         self.data: set[Path] = set()
         self.refused: dict[Path, InputError] = {}
         self.named_companions: set[Path] = set()
-        self._passed: dict[Kind, set[Path]] = {Kind.UNKNOWN: set(), Kind.COMPANION: set()}
+        self._passed: dict[FileKind, set[Path]] = {FileKind.UNKNOWN: set(), FileKind.COMPANION: set()}
         self._leads = 0
         self._maps_of = cache(_maps_of)
 
@@ -74,7 +74,7 @@ class _Search:
         }
         twins = {path for path in data if path.suffix.lower() in COMPRESSED and path.with_suffix("") in data}
         left_out = {
-            "as neither NetCDF nor GRIB": (self._passed[Kind.UNKNOWN] | self.named_companions) - data,
+            "as neither NetCDF nor GRIB": (self._passed[FileKind.UNKNOWN] | self.named_companions) - data,
             "for the uncompressed file of the same name": twins,
         }
         # A link keeps its own name, which says more than its target's.
@@ -107,9 +107,9 @@ class _Search:
                 self._visit_folder(path, visited)
             elif self._is_output(path):
                 return
-            elif (kind := kind_of(path)) is Kind.DATA:
+            elif (kind := kind_of(path)) is FileKind.DATA:
                 self.take(path)
-            elif kind is Kind.PARTIAL:
+            elif kind is FileKind.PARTIAL:
                 self._refuse(path, "is an unfinished download or copy. Complete or remove it.")
             else:
                 self._passed[kind].add(path)
@@ -159,6 +159,6 @@ def _series(path: Path) -> str:
 def _maps_of(folder: Path) -> set[str]:
     """Only the record tells them from a user's own files in a folder named maps."""
     try:
-        return {name for entry in Record.load(folder).inputs for name in entry.maps}
+        return {name for entry in FolderRecord.load(folder).inputs for name in entry.maps}
     except (InputError, OSError):
         return set()

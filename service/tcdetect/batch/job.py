@@ -7,12 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tcdetect.batch.bundles import choose_bundle
 from tcdetect.batch.inputs import find_inputs
-from tcdetect.batch.models import choose_bundle
-from tcdetect.batch.passes import Progress, Run
-from tcdetect.batch.pool import Pool
-from tcdetect.batch.record import TRACKS, Entry, ReadOptions, Record, Settings
-from tcdetect.batch.retention import Keeper
+from tcdetect.batch.passes import Passes, Progress, WorkersOnDemand
+from tcdetect.batch.record import TRACKS, FolderRecord, InputEntry, ReadOptions, ScoringSettings
+from tcdetect.batch.retention import Retention
 from tcdetect.batch.summary import Summary, describe_failures, mean_scored_fraction, warnings_of
 from tcdetect.batch.timeline import check_periods, joint_calendar, name_some
 from tcdetect.batch.workspace import Workspace, claimed
@@ -60,17 +59,19 @@ def score(
     with claimed(folder) as record:
         continued = None if overwrite and not append else record
         bundle, was_shipped, notes = choose_bundle(folder, continued.settings if continued else None, model)
-        settings = Settings(
+        settings = ScoringSettings(
             model=bundle.manifest.name,
             model_fingerprint=bundle.fingerprint,
             model_was_shipped=was_shipped,
             reading=ReadOptions(variable=variable, units=units, accumulation=accumulation),
         )
-        workspace = Workspace(folder, record or Record(settings=settings), settings, bundle, overwrite)
-        keeper = Keeper(workspace, append, overwrite)
-        with closing(Run(keeper, Pool(bundle, device, scheduler, workers), progress)) as run:
-            run.failures |= listing.refused
-            entries, calendar = _score(run, keeper, listing.inputs)
+        workspace = Workspace(folder, record or FolderRecord(settings=settings), settings, bundle, overwrite)
+        retention = Retention(workspace, append, overwrite)
+        with closing(
+            Passes(retention, WorkersOnDemand(bundle, device, scheduler, workers), progress)
+        ) as passes:
+            passes.failures |= listing.refused
+            entries, calendar = _score(passes, retention, listing.inputs)
         progress("Linking", 0, 0)
         detections = workspace.detections(entries, calendar)
         rules = (continued and continued.link_rules) or LinkRules()
@@ -84,9 +85,9 @@ def score(
         )
     if untimed := [entry.path for entry in entries if not entry.seconds]:
         notes.append(f"There are no times, and so no tracks, in {name_some(untimed)}.")
-    if stale := [entry.path for entry in entries if entry.path in run.failures]:
+    if stale := [entry.path for entry in entries if entry.path in passes.failures]:
         notes.append(f"The folder keeps its earlier results for {name_some(stale)}.")
-    blank = {path: error for path, error in run.failures.items() if isinstance(error, BlankStartError)}
+    blank = {path: error for path, error in passes.failures.items() if isinstance(error, BlankStartError)}
     warnings = [*listing.warnings, *describe_failures(blank), *warnings_of(workspace.record)]
     for sentence in warnings:
         warn(sentence)
@@ -97,36 +98,38 @@ def score(
         precursor_detections=len(detections) - cyclones,
         inputs=len(entries),
         fields=sum(entry.steps * entry.member_count for entry in entries),
-        fields_scored=run.fields_scored,
+        fields_scored=passes.fields_scored,
         scored_fraction=mean_scored_fraction(entries),
         model=settings.model,
-        device=run.device,
-        failures={path: Message(error) for path, error in sorted(run.failures.items()) if path not in blank},
+        device=passes.device,
+        failures={
+            path: Message(error) for path, error in sorted(passes.failures.items()) if path not in blank
+        },
         warnings=list(map(Message, warnings)),
         notes=list(map(Message, notes)),
     )
 
 
-def _score(run: Run, keeper: Keeper, paths: list[Path]) -> tuple[list[Entry], str]:
+def _score(passes: Passes, retention: Retention, paths: list[Path]) -> tuple[list[InputEntry], str]:
     """The inputs that the folder is to hold, and their calendar. Refusals come before scoring if they can."""
-    opened = run.survey(dict.fromkeys([*paths, *keeper.unfinished()]))
-    with _naming(run.failures):
-        others = keeper.others(opened, run.failures)
+    opened = passes.survey(dict.fromkeys([*paths, *retention.unfinished()]))
+    with _naming(passes.failures):
+        others = retention.others(opened, passes.failures)
         for entry in others:
             # It is named again, and was deleted after it was scored.
             if not os.path.lexists(entry.path):
-                run.failures.pop(entry.path, None)
-        planned = [*opened, *others, *keeper.of_failed(run.failures, opened)]
+                passes.failures.pop(entry.path, None)
+        planned = [*opened, *others, *retention.of_failed(passes.failures, opened)]
         calendar = joint_calendar(planned)
         check_periods(planned)
-    keeper.workspace.begin(planned, calendar)
-    scored = run.score(opened)
-    with _naming(run.failures):
-        kept = [*others, *keeper.of_failed(run.failures, scored)]
+    retention.workspace.begin(planned, calendar)
+    scored = passes.score(opened)
+    with _naming(passes.failures):
+        kept = [*others, *retention.of_failed(passes.failures, scored)]
         calendar = joint_calendar([*scored, *kept])
     for entry in kept:
         if entry.scored_fraction is None:
-            keeper.workspace.sum_up(entry)
+            retention.workspace.sum_up(entry)
     return [*scored, *kept], calendar
 
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from tcdetect.batch.inputs import signature
+from tcdetect.batch.machine import default_workers
 from tcdetect.batch.parts import as_notices
-from tcdetect.batch.pool import Pool
-from tcdetect.batch.record import Entry, Survey
-from tcdetect.batch.retention import Keeper
+from tcdetect.batch.record import InputEntry, Survey
+from tcdetect.batch.retention import Retention
 from tcdetect.batch.summary import describe_failures
-from tcdetect.batch.tasks import Source, changed_while_read
-from tcdetect.batch.workers import Workers
+from tcdetect.batch.tasks import SignedInput, changed_while_read
+from tcdetect.batch.workers import ThisProcess, Workers
 from tcdetect.errors import InputError
+from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.notices import collected_warnings
 
@@ -25,21 +27,53 @@ _CAUSES_SHOWN = 3
 Progress = Callable[[str, int, int], None]
 
 
-class Run:
-    def __init__(self, keeper: Keeper, pool: Pool, progress: Progress) -> None:
-        self._keeper, self._workspace, self._pool, self._progress = keeper, keeper.workspace, pool, progress
+class WorkersOnDemand:
+    """Starts a cluster only once there is work enough for one."""
+
+    def __init__(self, bundle: Bundle, device: str, scheduler: Any, count: int | None) -> None:
+        self._bundle, self._device, self._scheduler, self._count = bundle, device, scheduler, count
+        self._here = ThisProcess(bundle, device)
+        self._cluster: Workers | None = None
+
+    def get(self, is_large: bool) -> Workers:
+        if self._cluster is None and self._scheduler is not None:
+            from tcdetect.batch.cluster import Cluster
+
+            self._cluster = Cluster.join(self._bundle, self._device, self._scheduler)
+        elif self._cluster is None:
+            count = self._count or (default_workers(self._device) if is_large else 1)
+            if count > 1:
+                from tcdetect.batch.cluster import Cluster
+
+                self._cluster = Cluster.start(self._bundle, self._device, count)
+        return self._cluster or self._here
+
+    def close(self) -> None:
+        self._here.close()
+        if self._cluster:
+            self._cluster.close()
+
+
+class Passes:
+    def __init__(self, retention: Retention, workers: WorkersOnDemand, progress: Progress) -> None:
+        self._retention, self._workspace, self._workers, self._progress = (
+            retention,
+            retention.workspace,
+            workers,
+            progress,
+        )
         self.failures: dict[Path, InputError] = {}
         self.device: str | None = None
         self.fields_scored = 0
         self._missing: dict[Path, list[int]] = {}
 
-    def survey(self, paths: Iterable[Path]) -> list[Entry]:
+    def survey(self, paths: Iterable[Path]) -> list[InputEntry]:
         """Open each input that is new or has changed."""
         workspace = self._workspace
         opened, sources = [], []
         for path in paths:
             try:
-                source = Source(path, signature(path), workspace.settings.reading)
+                source = SignedInput(path, signature(path), workspace.settings.reading)
             except InputError as error:
                 self.failures[path] = error
                 continue
@@ -51,7 +85,7 @@ class Run:
                     continue
             sources.append(source)
         if sources:
-            outcomes = self._pool.workers(len(sources) > CLUSTER_FILES).survey(sources)
+            outcomes = self._workers.get(len(sources) > CLUSTER_FILES).survey(sources)
             for done, source in enumerate(sources):
                 self._progress("Opening", done, len(sources))
                 if isinstance(outcome := next(outcomes), InputError):
@@ -59,18 +93,18 @@ class Run:
                 elif (entry := workspace.earlier.get(source.path)) and _reads_alike(entry, outcome):
                     opened.append(entry)
                 else:
-                    opened.append(Entry.of(outcome, workspace.settings))
+                    opened.append(InputEntry.of(outcome, workspace.settings))
                     self._missing[source.path] = workspace.missing(opened[-1])
         if not opened:
             raise self._nothing_scored()
         return self._with_first_members(opened)
 
-    def _with_first_members(self, opened: list[Entry]) -> list[Entry]:
+    def _with_first_members(self, opened: list[InputEntry]) -> list[InputEntry]:
         """Only the other members show that a file numbered 0, or a model's first run, is of an ensemble."""
-        known = [*opened, *(self._workspace.earlier.values() if self._keeper.append else ())]
+        known = [*opened, *(self._workspace.earlier.values() if self._retention.append else ())]
         others = {label for entry in known if entry.first_member is None for label in entry.members or ()}
 
-        def joins(entry: Entry) -> bool:
+        def joins(entry: InputEntry) -> bool:
             return bool(others) and not entry.members and entry.first_member not in (None, *others)
 
         # One that was appended earlier is scored again, as that member.
@@ -80,11 +114,11 @@ class Run:
         for place, entry in enumerate(opened):
             if joins(entry):
                 survey = Survey.model_validate({**dict(entry), "members": [entry.first_member]})
-                opened[place] = Entry.of(survey, self._workspace.settings)
+                opened[place] = InputEntry.of(survey, self._workspace.settings)
                 self._missing[entry.path] = self._workspace.missing(opened[place])
         return opened
 
-    def score(self, opened: Sequence[Entry]) -> list[Entry]:
+    def score(self, opened: Sequence[InputEntry]) -> list[InputEntry]:
         """Those that succeed."""
         for entry in opened:
             if not self._missing[entry.path]:
@@ -95,7 +129,7 @@ class Run:
         ]
         if any(fields):
             pixels = sum(count * entry.pixels for count, entry in zip(fields, opened, strict=True))
-            workers = self._pool.workers(pixels > CLUSTER_PIXELS)
+            workers = self._workers.get(pixels > CLUSTER_PIXELS)
             self._progress("Loading the model", 0, 0)
             workers.load_model()
             self._score_parts(workers, {entry.path: entry for entry in opened}, sum(fields))
@@ -111,7 +145,7 @@ class Run:
         )
         return [entry for entry in opened if entry.path not in self.failures]
 
-    def _score_parts(self, workers: Workers, entries: dict[Path, Entry], total: int) -> None:
+    def _score_parts(self, workers: Workers, entries: dict[Path, InputEntry], total: int) -> None:
         done = 0
 
         def advance(fields: int) -> None:
@@ -135,7 +169,7 @@ class Run:
             elif not left[path] and path not in self.failures:
                 self._complete(entries[path])
 
-    def _complete(self, entry: Entry) -> None:
+    def _complete(self, entry: InputEntry) -> None:
         try:
             if self._missing[entry.path] and signature(entry.path) != entry.signature:
                 raise changed_while_read(entry.path)
@@ -144,7 +178,7 @@ class Run:
             # The summary warns of all inputs together.
             with collected_warnings():
                 report_coverage(entry.path.name, entry.scored_fraction or [], causes)
-            self._keeper.check_replacement(entry)
+            self._retention.check_replacement(entry)
         except InputError as error:
             self.failures[entry.path] = error
         else:
@@ -158,10 +192,10 @@ class Run:
         return InputError(text + "\nThe folder keeps its earlier results." * self._workspace.record.finished)
 
     def close(self) -> None:
-        self._pool.close()
+        self._workers.close()
 
 
-def _reads_alike(before: Entry, now: Survey) -> bool:
+def _reads_alike(before: InputEntry, now: Survey) -> bool:
     same_members = before.members == now.members or (not before.members and now.member_count == 1)
     return same_members and all(
         getattr(before, name) == getattr(now, name) for name in ("signature", "steps", "seconds", "pixels")

@@ -22,7 +22,7 @@ DETECTIONS = "detections.csv"
 TRACKS = "tracks.csv"
 WORK = ".tcdetect"
 
-Label = int | float | str
+MemberLabel = int | float | str
 
 # The fingerprints of `ensemble` and `fast`, as they were shipped with format 1.
 _SHIPPED_WITH_FORMAT_1 = (
@@ -41,7 +41,7 @@ class ReadOptions(BaseModel):
     accumulation: str | None = None
 
 
-class Settings(BaseModel):
+class ScoringSettings(BaseModel):
     """All that decides the maps, besides the input."""
 
     model: str
@@ -49,7 +49,7 @@ class Settings(BaseModel):
     model_was_shipped: bool = False
     reading: ReadOptions
 
-    def differences(self, wanted: "Settings") -> list[str]:
+    def differences(self, wanted: "ScoringSettings") -> list[str]:
         found = [
             f"⟦{name}⟧ {old or 'left out'}, not {new or 'left out'}"
             for (name, old), (_, new) in zip(self.reading, wanted.reading, strict=True)
@@ -69,13 +69,13 @@ class Survey(BaseModel):
     steps: int
     seconds: list[int] | None  # since 1970; None for a field without times
     calendar: str
-    members: list[Label] | None
+    members: list[MemberLabel] | None
     pixels: int  # of one field on the lattice
     cells: int  # of one field on its own grid
     steps_per_map: int
     period_stated: bool | None = None  # None in format 1
     averaging_hours: float | None = None
-    first_member: Label | None = None  # its label, should other members join a run that has none
+    first_member: MemberLabel | None = None  # its label, should other members join a run that has none
 
     @property
     def member_count(self) -> int:
@@ -90,7 +90,7 @@ class Survey(BaseModel):
         return range(self.steps)[part * self.steps_per_map : (part + 1) * self.steps_per_map]
 
 
-class Entry(Survey):
+class InputEntry(Survey):
     """An input whose maps the folder holds, or is about to."""
 
     work: str  # its folder in WORK
@@ -100,13 +100,13 @@ class Entry(Survey):
     warnings: dict[str, list[str]] = {}  # each sentence, and the steps at which it holds
 
     @classmethod
-    def of(cls, survey: Survey, settings: Settings) -> "Entry":
+    def of(cls, survey: Survey, settings: ScoringSettings) -> "InputEntry":
         """Its work is named for all that makes it, so that only a run which would do the same can find it."""
         made_by = (dict(survey), settings.model_fingerprint, settings.reading)
         return cls(**dict(survey), work=checksum(ascii(made_by).encode())[:20])
 
 
-def member_labels(surveys: Sequence[Survey]) -> list[list[Label]]:
+def member_labels(surveys: Sequence[Survey]) -> list[list[MemberLabel]]:
     """Each input's members, as labels of one type. If some inputs have none, all are of one unnamed run."""
     if not all(survey.members for survey in surveys):
         return [[] for _ in surveys]
@@ -115,22 +115,22 @@ def member_labels(surveys: Sequence[Survey]) -> list[list[Label]]:
     return [[kind(label) for label in survey.members or ()] for survey in surveys]
 
 
-class Record(BaseModel):
+class FolderRecord(BaseModel):
     format_version: int = FORMAT_VERSION
     finished: bool = False
-    settings: Settings
+    settings: ScoringSettings
     calendar: str = REAL_CALENDAR
     link_rules: LinkRules | None = None
     table_checksums: dict[str, str] = {}
-    inputs: list[Entry] = []
+    inputs: list[InputEntry] = []
 
     @property
-    def published(self) -> list[Entry]:
+    def published(self) -> list[InputEntry]:
         """The inputs whose maps are complete."""
         return [entry for entry in self.inputs if entry.map_bytes]
 
     @classmethod
-    def load(cls, folder: Path) -> "Record":
+    def load(cls, folder: Path) -> "FolderRecord":
         path = folder / RECORD
         try:
             stored = json.loads(path.read_bytes())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from tcdetect.batch.record import WORK, Entry, Label
+from tcdetect.batch.record import WORK, InputEntry, MemberLabel
 from tcdetect.batch.timeline import name_some
 from tcdetect.batch.workspace import Workspace
 from tcdetect.errors import InputError
@@ -14,7 +14,7 @@ from tcdetect.wording import counted
 
 
 @dataclass(frozen=True)
-class Keeper:
+class Retention:
     workspace: Workspace
     append: bool
     overwrite: bool
@@ -24,7 +24,7 @@ class Keeper:
         earlier = self.workspace.earlier.values() if self.append else ()
         return [entry.path for entry in earlier if not self.workspace.has_detections(entry)]
 
-    def others(self, opened: Sequence[Entry], failed: Collection[Path]) -> list[Entry]:
+    def others(self, opened: Sequence[InputEntry], failed: Collection[Path]) -> list[InputEntry]:
         """The inputs of earlier runs that are not given, or are gone, and whose results stay."""
         folder, earlier, now = self.workspace.folder, self.workspace.earlier, {e.path: e for e in opened}
         held = earlier | self.workspace.outdated
@@ -50,7 +50,7 @@ class Keeper:
             )
         return self._with_detections([earlier[path] for path in absent])
 
-    def of_failed(self, failed: Collection[Path], scored: Sequence[Entry]) -> list[Entry]:
+    def of_failed(self, failed: Collection[Path], scored: Sequence[InputEntry]) -> list[InputEntry]:
         """The earlier results of inputs that now fail, unless all their fields are among those `scored`."""
         held = self.workspace.earlier | self.workspace.outdated
         stale = [entry for path, entry in held.items() if _has_failed(path, failed)]
@@ -63,7 +63,7 @@ class Keeper:
             )
         return [] if self.workspace.outdated else self._with_detections(stale)
 
-    def check_replacement(self, entry: Entry) -> None:
+    def check_replacement(self, entry: InputEntry) -> None:
         """Raise InputError if a changed input has lost fields that were scored, unless it is only shorter."""
         before = self.workspace.earlier.get(entry.path)
         is_sound = not entry.warnings and all(entry.scored_fraction or ())
@@ -80,7 +80,7 @@ class Keeper:
                 "scored. Restore it, or add ⟦overwrite⟧ to replace them."
             )
 
-    def _with_detections(self, entries: list[Entry]) -> list[Entry]:
+    def _with_detections(self, entries: list[InputEntry]) -> list[InputEntry]:
         lost = [
             entry.path for entry in entries if entry.map_bytes and not self.workspace.has_detections(entry)
         ]
@@ -98,7 +98,7 @@ def _has_failed(path: Path, failed: Collection[Path]) -> bool:
     return any(place in failed and os.path.lexists(place) for place in (path, *path.parents))
 
 
-def _covers(now: Entry, before: Entry) -> bool:
+def _covers(now: InputEntry, before: InputEntry) -> bool:
     """Without times, nothing shows that a changed file holds the same fields."""
     return now.signature == before.signature or (
         before.seconds is not None
@@ -107,10 +107,10 @@ def _covers(now: Entry, before: Entry) -> bool:
     )
 
 
-def _fields(entry: Entry) -> list[tuple[int, Label]]:
+def _fields(entry: InputEntry) -> list[tuple[int, MemberLabel]]:
     return list(product(entry.seconds or (), entry.members or [""]))
 
 
-def _scored_fields(entry: Entry) -> set[tuple[int, Label]]:
+def _scored_fields(entry: InputEntry) -> set[tuple[int, MemberLabel]]:
     shares = zip(_fields(entry), entry.scored_fraction or (), strict=False)
     return {field for field, share in shares if share}

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tcdetect.batch.parts import as_notices
-from tcdetect.batch.record import Entry, Record
+from tcdetect.batch.record import FolderRecord, InputEntry
 from tcdetect.batch.timeline import describe_gaps, name_some
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.notices import Notices, collected_warnings
@@ -33,11 +33,11 @@ class Summary:
     notes: list[str]  # what was done to the folder
 
 
-def mean_scored_fraction(entries: Sequence[Entry]) -> float:
+def mean_scored_fraction(entries: Sequence[InputEntry]) -> float:
     return float(np.mean([share for entry in entries for share in entry.scored_fraction or ()]))
 
 
-def warnings_of(record: Record) -> list[str]:
+def warnings_of(record: FolderRecord) -> list[str]:
     """A sentence that holds for several inputs is told once."""
     notices = Notices()
     holders: dict[str, list[str]] = {}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from tcdetect.batch.record import TRACKS, WORK, Record
+from tcdetect.batch.record import TRACKS, WORK, FolderRecord
 from tcdetect.errors import InputError
 from tcdetect.storms.exports import FILE_NAMES
 from tcdetect.storms.link_rules import LinkRules
@@ -34,7 +34,7 @@ def stage_table(table: pd.DataFrame, folder: Path, name: str) -> None:
     write_csv(table, folder / WORK / name)
 
 
-def publish_table(folder: Path, name: str, record: Record) -> list[str]:
+def publish_table(folder: Path, name: str, record: FolderRecord) -> list[str]:
     """An earlier table that is not as tcdetect left it is renamed. Returns what the user should be told."""
     path, staged, notes = folder / name, folder / WORK / name, []
     written = _checksum(staged)
@@ -54,7 +54,7 @@ def publish_table(folder: Path, name: str, record: Record) -> list[str]:
 
 def replace_tracks(tracks: pd.DataFrame, rules: LinkRules, folder: Path) -> list[str]:
     with sole_writer(folder):
-        record = Record.load(folder)
+        record = FolderRecord.load(folder)
         stage_table(tracks, folder, TRACKS)
         notes = publish_table(folder, TRACKS, record)
         record.link_rules = rules

@@ -15,7 +15,7 @@ import numpy as np
 import xarray as xr
 
 from tcdetect.batch.inputs import signature
-from tcdetect.batch.parts import PartFiles, plain
+from tcdetect.batch.parts import PartFiles, join_maps, plain
 from tcdetect.batch.record import ReadOptions, Survey
 from tcdetect.calendars import REAL_CALENDAR, to_seconds
 from tcdetect.errors import InputError, TcdetectError
@@ -36,11 +36,11 @@ _FATAL = "Nothing was scored, since several workers died on it. Check the file, 
 
 # The NetCDF and GRIB libraries are not safe between the threads of one worker.
 _FILES = threading.Lock()
-_open_inputs: dict["Source", tuple[xr.DataArray, Notices]] = {}
+_open_inputs: dict["SignedInput", tuple[xr.DataArray, Notices]] = {}
 
 
 @dataclass(frozen=True)
-class Source:
+class SignedInput:
     path: Path
     signature: str
     reading: ReadOptions
@@ -48,7 +48,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Block:
-    source: Source
+    source: SignedInput
     steps: range
     members: range
     has_members: bool
@@ -61,7 +61,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Part:
-    source: Source
+    source: SignedInput
     blocks: list[Block]
     files: PartFiles
 
@@ -72,7 +72,7 @@ class ScoredBlock:
     notices: Notices
 
 
-def survey(source: Source, limits: Limits) -> Survey:
+def survey(source: SignedInput, limits: Limits) -> Survey:
     # The blocks will meet the same warnings, and store them.
     with collected_warnings(), _opened(source) as olr:
         check_scorable(olr, **limits.model_dump())
@@ -97,7 +97,7 @@ def survey(source: Source, limits: Limits) -> Survey:
         )
 
 
-def blocks_of(source: Source, survey: Survey, steps: range) -> list[Block]:
+def blocks_of(source: SignedInput, survey: Survey, steps: range) -> list[Block]:
     fields = max(1, min(BLOCK_PIXELS // survey.pixels, BLOCK_CELLS // survey.cells))
     members, times = range(survey.member_count), max(1, fields // survey.member_count)
     return [
@@ -166,7 +166,7 @@ def close_inputs() -> None:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[xr.DataArray]:
+def _opened(source: SignedInput) -> Iterator[xr.DataArray]:
     """The last input stays open, since the next block is nearly always from it and opening can be slow."""
     with _FILES:
         if source not in _open_inputs:
@@ -181,9 +181,3 @@ def _opened(source: Source) -> Iterator[xr.DataArray]:
 def _close_all() -> None:
     while _open_inputs:
         _open_inputs.popitem()[1][0].close()
-
-
-def join_maps(maps: list[xr.Dataset], dim: str) -> xr.Dataset:
-    if len(maps) == 1:
-        return maps[0]
-    return xr.concat(maps, dim, data_vars="minimal", coords="minimal", compat="override", join="override")

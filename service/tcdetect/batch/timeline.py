@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tcdetect.batch.record import Label, Survey, member_labels
+from tcdetect.batch.record import MemberLabel, Survey, member_labels
 from tcdetect.calendars import REAL_CALENDAR, from_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import check_steps_unambiguous
@@ -62,7 +62,7 @@ def _check_members(surveys: Sequence[Survey]) -> None:
 
 
 def _check_repeats(surveys: Sequence[Survey]) -> None:
-    holders: dict[Label, dict[int, Survey]] = {}
+    holders: dict[MemberLabel, dict[int, Survey]] = {}
     for survey, members in zip(surveys, member_labels(surveys), strict=True):
         for member in members or [""]:
             held = holders.setdefault(member, {})
@@ -83,7 +83,7 @@ def _repeated(first: Survey, second: Survey) -> InputError:
 
 def describe_gaps(surveys: Sequence[Survey], calendar: str) -> list[str]:
     """Sentences on the times that the series, or some of its members, lack."""
-    by_member: dict[Label, set[int]] = {}
+    by_member: dict[MemberLabel, set[int]] = {}
     for survey, members in zip(surveys, member_labels(surveys), strict=True):
         for member in members or [""]:
             by_member.setdefault(member, set()).update(survey.seconds or ())

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from tcdetect.batch import tasks
 from tcdetect.batch.record import Survey
-from tcdetect.batch.tasks import Part, Source
+from tcdetect.batch.tasks import Part, SignedInput
 from tcdetect.errors import InputError
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.detector import Detector
@@ -19,7 +19,7 @@ class Workers(Protocol):
     def devices(self) -> str:
         """Where the model really ran."""
 
-    def survey(self, sources: list[Source]) -> Iterator[Survey | InputError]:
+    def survey(self, sources: list[SignedInput]) -> Iterator[Survey | InputError]:
         """In the order given."""
 
     def score(
@@ -45,7 +45,7 @@ class ThisProcess:
     def devices(self) -> str:
         return device_of(self._detector)
 
-    def survey(self, sources: list[Source]) -> Iterator[Survey | InputError]:
+    def survey(self, sources: list[SignedInput]) -> Iterator[Survey | InputError]:
         for source in sources:
             try:
                 yield tasks.survey(source, self._bundle.manifest.limits)

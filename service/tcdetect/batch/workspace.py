@@ -12,22 +12,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from tcdetect.batch.map_names import name_maps
-from tcdetect.batch.models import keep_copy, remove_other_copies
-from tcdetect.batch.parts import PartFiles, as_notices, stored_warnings
+from tcdetect.batch.bundles import keep_copy, remove_other_copies
+from tcdetect.batch.parts import PartFiles, as_notices, name_maps, stored_warnings
 from tcdetect.batch.record import (
     DETECTIONS,
     MAPS,
     RECORD,
     TRACKS,
     WORK,
-    Entry,
-    Record,
-    Settings,
+    FolderRecord,
+    InputEntry,
+    ScoringSettings,
     member_labels,
 )
 from tcdetect.batch.tables import publish_table, sole_writer, stage_table
-from tcdetect.batch.tasks import Part, Source, blocks_of
+from tcdetect.batch.tasks import Part, SignedInput, blocks_of
 from tcdetect.calendars import from_seconds
 from tcdetect.errors import InputError
 from tcdetect.files import reporting_no_room, sync
@@ -39,7 +38,7 @@ _WORK_NAMES = "[0-9a-f]" * 20
 
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[Record | None]:
+def claimed(folder: Path) -> Iterator[FolderRecord | None]:
     """Be the folder's one writer, and get any record it has. A run that scores nothing leaves nothing."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; expected a folder for ⟦out⟧. Name another.")
@@ -54,7 +53,7 @@ def claimed(folder: Path) -> Iterator[Record | None]:
     try:
         with reporting_no_room(folder), sole_writer(folder):
             try:
-                yield Record.load(folder) if (folder / RECORD).exists() else None
+                yield FolderRecord.load(folder) if (folder / RECORD).exists() else None
                 sync(path.parent for path in created if path.exists())
             finally:
                 is_empty = is_new and not any((folder / WORK).glob("*/*.npz"))
@@ -70,7 +69,7 @@ def claimed(folder: Path) -> Iterator[Record | None]:
 
 class Workspace:
     def __init__(
-        self, folder: Path, record: Record, settings: Settings, bundle: Bundle, overwrite: bool
+        self, folder: Path, record: FolderRecord, settings: ScoringSettings, bundle: Bundle, overwrite: bool
     ) -> None:
         self.folder, self.record, self.settings, self._bundle = folder, record, settings, bundle
         self.notes: list[str] = []
@@ -88,28 +87,31 @@ class Workspace:
         self._spared: set[str] = set()
         self._detections: dict[str, pd.DataFrame | None] = {}
 
-    def begin(self, entries: Sequence[Entry], calendar: str) -> None:
+    def begin(self, entries: Sequence[InputEntry], calendar: str) -> None:
         """Start to publish these inputs as they are done, if that takes nothing from the folder."""
         if not self.record.finished and _works(self.record.inputs) <= _works(entries):
             self._is_publishing = True
             self._adopt(entries, calendar)
 
-    def missing(self, entry: Entry) -> list[int]:
+    def missing(self, entry: InputEntry) -> list[int]:
         """The parts that have yet to be scored."""
         self._migrate(entry)
         return [part for part in entry.parts if not self._files(entry, part).is_done(self._map(entry, part))]
 
-    def has_detections(self, entry: Entry) -> bool:
+    def has_detections(self, entry: InputEntry) -> bool:
         return self._detections_of(entry) is not None
 
-    def part(self, entry: Entry, index: int) -> Part:
-        source, files = Source(entry.path, entry.signature, self.settings.reading), self._files(entry, index)
+    def part(self, entry: InputEntry, index: int) -> Part:
+        source, files = (
+            SignedInput(entry.path, entry.signature, self.settings.reading),
+            self._files(entry, index),
+        )
         files.maps.parent.mkdir(exist_ok=True)
         self._synced.discard(entry.work)
         self._detections.pop(entry.work, None)
         return Part(source, blocks_of(source, entry, entry.steps_of(index)), files)
 
-    def sum_up(self, entry: Entry) -> None:
+    def sum_up(self, entry: InputEntry) -> None:
         """Take its scored fractions and warnings from its parts, if all have them."""
         self._migrate(entry)
         receipts = list(filter(None, (self._files(entry, part).receipt() for part in entry.parts)))
@@ -120,11 +122,11 @@ class Workspace:
             entry.scored_fraction = [share for receipt in receipts for share in receipt.scored_fraction]
             entry.warnings = stored_warnings(notices)
 
-    def complete(self, entry: Entry) -> None:
+    def complete(self, entry: InputEntry) -> None:
         if self._is_publishing:
             self._publish(entry)
 
-    def give_up(self, entries: Sequence[Entry], may_pass: Sequence[Entry]) -> None:
+    def give_up(self, entries: Sequence[InputEntry], may_pass: Sequence[InputEntry]) -> None:
         """Forget the work on inputs that failed, but for those whose finished parts another run could use."""
         self._spared = _works(may_pass)
         lost = _works([entry for entry in entries if not self._has_maps(entry)]) - self._spared
@@ -135,7 +137,7 @@ class Workspace:
             self.record.inputs = [entry for entry in self.record.inputs if entry.work not in lost]
             self.record.save(self.folder)
 
-    def detections(self, entries: Sequence[Entry], calendar: str) -> pd.DataFrame:
+    def detections(self, entries: Sequence[InputEntry], calendar: str) -> pd.DataFrame:
         """Those of these inputs, by time and member."""
         entries, tables = _in_order(entries), []
         for entry, members in zip(entries, member_labels(entries), strict=True):
@@ -154,7 +156,7 @@ class Workspace:
         return table.assign(time=from_seconds(table["time"], calendar))
 
     def finish(
-        self, entries: Sequence[Entry], calendar: str, detections: pd.DataFrame, linked: Linked
+        self, entries: Sequence[InputEntry], calendar: str, detections: pd.DataFrame, linked: Linked
     ) -> None:
         """Make these the folder's results, in place of all others."""
         stage_table(detections, self.folder, DETECTIONS)
@@ -170,7 +172,7 @@ class Workspace:
         self.record.save(self.folder)
         self._tidy()
 
-    def _adopt(self, entries: Sequence[Entry], calendar: str) -> None:
+    def _adopt(self, entries: Sequence[InputEntry], calendar: str) -> None:
         record, maps, wanted = self.record, self.folder / MAPS, _works(entries)
         keep_copy(self.folder, self._bundle)
         maps.mkdir(exist_ok=True)
@@ -187,7 +189,7 @@ class Workspace:
         record.inputs, record.settings, record.calendar = _in_order(entries), self.settings, calendar
         record.save(self.folder)
 
-    def _publish(self, entry: Entry) -> None:
+    def _publish(self, entry: InputEntry) -> None:
         sizes = entry.map_bytes or [0] * len(entry.maps)
         for part, name in enumerate(entry.maps):
             with suppress(FileNotFoundError):
@@ -197,7 +199,7 @@ class Workspace:
                 sizes[part] = (self.folder / MAPS / name).stat().st_size
         entry.map_bytes = sizes
 
-    def _sync(self, entries: Sequence[Entry]) -> None:
+    def _sync(self, entries: Sequence[InputEntry]) -> None:
         works = [self.folder / WORK / entry.work for entry in entries]
         maps = [self.folder / MAPS / name for entry in entries for name in entry.maps]
         parts = [path for work in works for path in work.glob("[0-9]*")]
@@ -211,12 +213,12 @@ class Workspace:
             shutil.rmtree(path, ignore_errors=True)
         remove_other_copies(self.folder, self._bundle)
 
-    def _migrate(self, entry: Entry) -> None:
+    def _migrate(self, entry: InputEntry) -> None:
         if entry.period_stated is None and entry.scored_fraction is None:
             for part, name in enumerate(entry.maps):
                 self._files(entry, part).migrate(self.folder / MAPS / name)
 
-    def _detections_of(self, entry: Entry) -> pd.DataFrame | None:
+    def _detections_of(self, entry: InputEntry) -> pd.DataFrame | None:
         if entry.work not in self._detections:
             read = (self._files(entry, part).detections() for part in entry.parts)
             tables = [table for table in read if table is not None]
@@ -224,17 +226,17 @@ class Workspace:
             self._detections[entry.work] = pd.concat(tables, ignore_index=True) if is_whole else None
         return self._detections[entry.work]
 
-    def _has_maps(self, entry: Entry) -> bool:
+    def _has_maps(self, entry: InputEntry) -> bool:
         return bool(entry.map_bytes) or any((self.folder / MAPS / name).exists() for name in entry.maps)
 
-    def _files(self, entry: Entry, part: int) -> PartFiles:
+    def _files(self, entry: InputEntry, part: int) -> PartFiles:
         return PartFiles(self.folder / WORK / entry.work / str(part))
 
-    def _map(self, entry: Entry, part: int) -> Path | None:
+    def _map(self, entry: InputEntry, part: int) -> Path | None:
         return self.folder / MAPS / entry.maps[part] if entry.maps else None
 
 
-def _made_with(record: Record, wanted: Settings) -> Settings:
+def _made_with(record: FolderRecord, wanted: ScoringSettings) -> ScoringSettings:
     """Values of an unstated period were taken as snapshots, so to say so later changes no result."""
     reading = record.settings.reading
     is_said_later = (reading.accumulation, wanted.reading.accumulation) == (None, "instant")
@@ -243,9 +245,9 @@ def _made_with(record: Record, wanted: Settings) -> Settings:
     return record.settings.model_copy(update={"reading": reading})
 
 
-def _works(entries: Sequence[Entry]) -> set[str]:
+def _works(entries: Sequence[InputEntry]) -> set[str]:
     return {entry.work for entry in entries}
 
 
-def _in_order(entries: Sequence[Entry]) -> list[Entry]:
+def _in_order(entries: Sequence[InputEntry]) -> list[InputEntry]:
     return sorted(entries, key=lambda entry: (entry.seconds or [], entry.path))

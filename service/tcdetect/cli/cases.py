@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import numpy as np
     import xarray as xr
 
-    from tcdetect.batch.record import Settings
+    from tcdetect.batch.record import ScoringSettings
     from tcdetect.evaluation.best_tracks import BestTracks
     from tcdetect.evaluation.cases import FieldCase, PatchCase
 
@@ -84,7 +84,9 @@ def _read_truth(path: Path, frames: "xr.Dataset | xr.DataArray") -> tuple["BestT
     return truth, known, int((~known).sum()) * frames.sizes.get("member", 1)
 
 
-def _check_scored_as_asked(path: Path, used: "Settings", model: str | None, reading: dict[str, Any]) -> None:
+def _check_scored_as_asked(
+    path: Path, used: "ScoringSettings", model: str | None, reading: dict[str, Any]
+) -> None:
     """A folder is not scored again, so other options would have no effect."""
     from tcdetect.inference.bundle import Bundle
 

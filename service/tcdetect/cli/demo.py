@@ -37,9 +37,9 @@ def demo(
 
 def _check_is_free(out: Path) -> None:
     """The demo replaces an earlier demo, and nothing else."""
-    from tcdetect.batch.record import RECORD, Record
+    from tcdetect.batch.record import RECORD, FolderRecord
 
-    scored = Record.load(out).inputs if (out / RECORD).exists() else []
+    scored = FolderRecord.load(out).inputs if (out / RECORD).exists() else []
     is_demo = (out / _FIELD).exists() and all(entry.path.name == _FIELD for entry in scored)
     if out.exists() and any(out.iterdir()) and not is_demo:
         raise InputError(f"{out} holds other files; expected a new or empty folder. Give another --out.")
@@ -49,15 +49,15 @@ def _show_first_step(out: Path) -> None:
     import numpy as np
 
     from tcdetect import find_detections
+    from tcdetect.batch.results import FolderResults
     from tcdetect.outputs import CYCLONE
     from tcdetect.plots.basemap import angle_text
+    from tcdetect.plots.canvas import save_figure
     from tcdetect.plots.palette import GRADE_LABELS
-    from tcdetect.plots.picture_files import save_figure
     from tcdetect.plots.scene import scene_figure
-    from tcdetect.plots.subjects import FolderRun
 
     with ExitStack() as files:
-        maps, pixels = next(FolderRun(out, files, note).steps(np.array([0]), member=0))
+        maps, pixels = next(FolderResults(out, files, note).steps(np.array([0]), member=0))
     detections = find_detections(maps)
     save_figure(scene_figure(maps, detections, pixels, remark=_SYNTHETIC), out / _PICTURE)
     echo("Cyclones in the first step:")

@@ -40,7 +40,7 @@ def evaluate(
             figures | {"warnings": [*map(with_flags, notices.sentences())]} if as_json else figures, as_json
         )
         if plot:
-            from tcdetect.plots.picture_files import save_figure
+            from tcdetect.plots.canvas import save_figure
             from tcdetect.plots.skill import skill_figure
 
             save_figure(skill_figure(case.rankings(), path.resolve().name), plot)

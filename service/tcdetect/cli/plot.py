@@ -7,7 +7,7 @@ from typer import Argument, Option, echo
 from tcdetect.cli.console import load_detector, note
 from tcdetect.cli.options import Accumulation, Device, Model, Units, Variable
 from tcdetect.errors import InputError
-from tcdetect.plots.choices import Choices, Kind, Layer
+from tcdetect.plots.choices import Layer, PictureChoices, PictureKind
 
 
 def _in(panel: str, text: str, **settings: Any) -> Any:
@@ -20,7 +20,7 @@ _PART, _SCENES, _CLIMATE = "Which part", "Maps and animations", "Tracks, densiti
 def plot(
     source: Annotated[Path, Argument(metavar="INPUT", help="An output folder, or a field to score.")],
     out: Annotated[Path, Option(help="PNG, PDF or SVG; GIF or WebP for an animation.", dir_okay=False)],
-    kind: Annotated[Kind, Option(help="What to draw.")] = Choices.kind,
+    kind: Annotated[PictureKind, Option(help="What to draw.")] = PictureChoices.kind,
     start: Annotated[
         str | None, _in(_PART, "Such as 2017, 2017-09 or 2017-09-05T06:00.", metavar="DATE")
     ] = None,
@@ -30,13 +30,13 @@ def plot(
         _in(_PART, "Edges in degrees. It may cross the date line.", metavar="S N W E"),
     ] = None,
     member: Annotated[str | None, _in(_PART, "By default the first for maps, and all for the rest.")] = None,
-    step: Annotated[int, _in(_SCENES, "The map's time in the period, from 0.", min=0)] = Choices.step,
-    layer: Annotated[Layer, _in(_SCENES, "The shading.")] = Choices.layer,
-    every: Annotated[int, _in(_SCENES, "Steps from one frame to the next.", min=1)] = Choices.every,
-    fps: Annotated[float, _in(_SCENES, "Frames a second.", min=0.1, max=50)] = Choices.fps,
+    step: Annotated[int, _in(_SCENES, "The map's time in the period, from 0.", min=0)] = PictureChoices.step,
+    layer: Annotated[Layer, _in(_SCENES, "The shading.")] = PictureChoices.layer,
+    every: Annotated[int, _in(_SCENES, "Steps from one frame to the next.", min=1)] = PictureChoices.every,
+    fps: Annotated[float, _in(_SCENES, "Frames a second.", min=0.1, max=50)] = PictureChoices.fps,
     cell: Annotated[
         float, _in(_CLIMATE, "A density cell's side in degrees.", min=0.5, max=30)
-    ] = Choices.cell,
+    ] = PictureChoices.cell,
     best_tracks: Annotated[Path | None, _in(_CLIMATE, "Observed tracks, to draw beside.")] = None,
     best_years: Annotated[
         tuple[int, int] | None,
@@ -44,7 +44,7 @@ def plot(
     ] = None,
     wind_minutes: Annotated[
         int, _in(_CLIMATE, "What the best tracks' winds are means over.", metavar="1|10")
-    ] = Choices.wind_minutes,
+    ] = PictureChoices.wind_minutes,
     model: Model = "ensemble",
     device: Device = "auto",
     variable: Variable = None,
@@ -52,38 +52,24 @@ def plot(
     accumulation: Accumulation = None,
 ) -> None:
     """Draw a map, an animation, tracks, their density, or counts."""
-    choices = Choices(
-        out,
-        kind,
-        start,
-        end,
-        area,
-        member,
-        step,
-        layer,
-        every,
-        fps,
-        cell,
-        best_tracks,
-        best_years,
-        wind_minutes,
-    )
+    part, scene = (start, end, area, member), (step, layer, every, fps)
+    choices = PictureChoices(out, kind, *part, *scene, cell, best_tracks, best_years, wind_minutes)
 
+    from tcdetect.batch.results import FieldResults, FolderResults
     from tcdetect.cli.progress import progress_bar
     from tcdetect.fields import open_field
     from tcdetect.fields.formats.registry import is_zarr
-    from tcdetect.plots.pictures import draw
-    from tcdetect.plots.subjects import FieldRun, FolderRun, Run
+    from tcdetect.plots.pictures import Results, draw
 
-    run: Run
+    results: Results
     with ExitStack() as files:
         if not source.is_dir() or is_zarr(source):
             olr = open_field(source, variable=variable, units=units, accumulation=accumulation)
-            run = FieldRun(files.enter_context(olr), load_detector(model, device))
+            results = FieldResults(files.enter_context(olr), load_detector(model, device).detect)
         elif variable or units or accumulation or model != "ensemble":
             raise InputError(f"{source} is scored already. Leave out --model and the options for reading.")
         else:
-            run = FolderRun(source, files, note)
+            results = FolderResults(source, files, note)
         with progress_bar() as progress:
-            draw(run, choices, progress, note)
+            draw(results, choices, progress, note)
     echo(f"Wrote {out}")

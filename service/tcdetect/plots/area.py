@@ -1,5 +1,8 @@
-"""A rectangle of latitude and longitude, which may cross the date line."""
+"""A rectangle of latitude and longitude, which may cross the date line, and Natural Earth's coasts in it."""
 
+import json
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +11,8 @@ from numpy.typing import ArrayLike
 from tcdetect.errors import InputError
 from tcdetect.lattice import HALF_WINDOW_DEGREES
 from tcdetect.sphere import wrap_longitude
+
+COASTLINES_FILE = Path(__file__).with_name("coastlines.json")
 
 
 class Area(NamedTuple):
@@ -72,3 +77,19 @@ class Area(NamedTuple):
         return [
             shift for shift in range(-720, 721, 360) if west + shift < self.east and east + shift > self.west
         ]
+
+
+def coastlines(area: Area) -> list[np.ndarray]:
+    """Closed (lon, lat) rings, at the longitudes where the area shows them."""
+    return [
+        ring + np.array([shift, 0])
+        for ring, (west, south), (east, north) in _rings()
+        if south < area.north and north > area.south
+        for shift in area.shifts(west, east)
+    ]
+
+
+@cache
+def _rings() -> list[tuple[np.ndarray, list[float], list[float]]]:
+    rings = map(np.array, json.loads(COASTLINES_FILE.read_bytes())["coordinates"])
+    return [(ring, ring.min(axis=0).tolist(), ring.max(axis=0).tolist()) for ring in rings]

@@ -6,9 +6,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MultipleLocator
 
-from tcdetect.plots.area import Area
-from tcdetect.plots.coastlines import coastlines
-from tcdetect.plots.layout import Sheet
+from tcdetect.plots.area import Area, coastlines
+from tcdetect.plots.canvas import Canvas
 from tcdetect.sphere import wrap_longitude
 
 _WIDEST_INCHES, _TALLEST_INCHES = 14.0, 6.4
@@ -16,20 +15,20 @@ _TICK_DEGREES = (1, 2, 5, 10, 20, 30)
 _TICK_INCHES = 0.7
 
 
-def map_sheet(title: str, subtitle: str, area: Area, panels: int = 1) -> Sheet:
+def map_canvas(title: str, subtitle: str, area: Area, panels: int = 1) -> Canvas:
     """Wide maps are stacked, and others stand side by side."""
     rows, columns = (panels, 1) if area.width > 2 * area.height else (1, panels)
     inches_per_degree = min(_WIDEST_INCHES / columns / area.width, _TALLEST_INCHES / rows**0.5 / area.height)
-    sheet = Sheet(
+    canvas = Canvas(
         title, subtitle, (area.width * inches_per_degree, area.height * inches_per_degree), rows, columns
     )
     tick = next((degrees for degrees in _TICK_DEGREES if degrees * inches_per_degree >= _TICK_INCHES), 60)
-    for axes in sheet.panels:
+    for axes in canvas.panels:
         axes.set(xlim=(area.west, area.east), ylim=(area.south, area.north))
         axes.xaxis.set(major_locator=MultipleLocator(tick), major_formatter=lambda x, _: angle_text(x, "WE"))
         axes.yaxis.set(major_locator=MultipleLocator(tick), major_formatter=lambda y, _: angle_text(y, "SN"))
         axes.grid(color="#8895a8", alpha=0.25, linewidth=0.5)
-    return sheet
+    return canvas
 
 
 def angle_text(degrees: float, hemispheres: str) -> str:

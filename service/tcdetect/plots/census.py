@@ -9,12 +9,12 @@ import pandas as pd
 from tcdetect.calendars import STAMP_DAY, STAMP_YEAR, YEAR_IN_DAYS, Period, days_of, span_text, stamps
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks
-from tcdetect.evaluation.best_tracks.known_spans import within
+from tcdetect.evaluation.best_tracks.timeline import within
 from tcdetect.grades import grade_of, ten_minute_wind
 from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
 from tcdetect.plots.area import Area
-from tcdetect.plots.exposure import Searched
+from tcdetect.plots.exposure import Exposure
 from tcdetect.wording import counted
 
 _COLUMNS = ["track_id", "stamp", "lat", "lon", "grade"]
@@ -30,11 +30,11 @@ class Census:
     paths: pd.DataFrame
     times: np.ndarray
     area: Area
-    searched: Searched
+    exposure: Exposure
 
     @property
     def members(self) -> int:
-        return int(self.searched.patterns.max())
+        return int(self.exposure.patterns.max())
 
     @cached_property
     def points(self) -> pd.DataFrame:
@@ -48,17 +48,17 @@ class Census:
 
     def seen(self, points: pd.DataFrame) -> pd.DataFrame:
         """Those in the area whose own day and place were scored."""
-        scored = self.searched.members(*day_and_place(points)) > 0
+        scored = self.exposure.members(*day_and_place(points)) > 0
         return points[scored & self.area.contains(points["lat"], points["lon"])]
 
     def weights(self, points: pd.DataFrame) -> np.ndarray:
         """One over the years and members in which a cyclone could have been seen there, at that season."""
-        return 1 / self.searched.samples(*day_and_place(points))
+        return 1 / self.exposure.samples(*day_and_place(points))
 
     @property
     def is_yearly(self) -> bool:
         """Whether some day of the year was covered more than once."""
-        return len(np.unique(self.searched.days % YEAR_IN_DAYS)) < len(self.searched.days)
+        return len(np.unique(self.exposure.days % YEAR_IN_DAYS)) < len(self.exposure.days)
 
     def describe(self) -> str:
         members = f" in {self.members} members" * (self.members > 1)
@@ -74,20 +74,20 @@ def count_unit(censuses: list[Census]) -> str:
     return "Cyclones" + " a year" * yearly + " per member" * (censuses[0].members > 1)
 
 
-def detected_census(tracks: pd.DataFrame, times: np.ndarray, area: Area, searched: Searched) -> Census:
+def detected_census(tracks: pd.DataFrame, times: np.ndarray, area: Area, exposure: Exposure) -> Census:
     points = tracks.assign(stamp=stamps(tracks["time"]), grade=tracks["grade"] * (tracks["stage"] == CYCLONE))
-    return Census("Detected", _paths(points, times), times, area, searched)
+    return Census("Detected", _paths(points, times), times, area, exposure)
 
 
 def observed_census(
-    best: BestTracks, times: np.ndarray, area: Area, searched: Searched, wind_minutes: int
+    best: BestTracks, times: np.ndarray, area: Area, exposure: Exposure, wind_minutes: int
 ) -> Census:
     """The best tracks that are cyclones on a day and at a place that was searched."""
     fixes = best.fixes()
     grade = grade_of(ten_minute_wind(fixes["wind"], wind_minutes)) * fixes["is_cyclone"]
     paths = _paths(fixes.assign(stamp=stamps(fixes["time"]), grade=grade), times)
-    cyclones = Census("", paths, times, area, searched).cyclones.index
-    return Census("Best tracks", paths[paths["track_id"].isin(cyclones)], times, area, searched)
+    cyclones = Census("", paths, times, area, exposure).cyclones.index
+    return Census("Best tracks", paths[paths["track_id"].isin(cyclones)], times, area, exposure)
 
 
 def shared_times(times: np.ndarray, best: BestTracks) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tcdetect.errors import InputError
 
 
-class Kind(StrEnum):
+class PictureKind(StrEnum):
     map = "map"
     animation = "animation"
     tracks = "tracks"
@@ -21,28 +21,28 @@ class Layer(StrEnum):
     probability = "probability"
 
 
-SCENES = (Kind.map, Kind.animation)
-_CLIMATOLOGIES = tuple(kind for kind in Kind if kind not in SCENES)
+SCENES = (PictureKind.map, PictureKind.animation)
+_CLIMATOLOGIES = tuple(kind for kind in PictureKind if kind not in SCENES)
 _ONLY_FOR = {
-    "step": (Kind.map,),
+    "step": (PictureKind.map,),
     "layer": SCENES,
-    "every": (Kind.animation,),
-    "fps": (Kind.animation,),
-    "cell": (Kind.density, Kind.genesis),
+    "every": (PictureKind.animation,),
+    "fps": (PictureKind.animation,),
+    "cell": (PictureKind.density, PictureKind.genesis),
     **dict.fromkeys(("best_tracks", "best_years", "wind_minutes"), _CLIMATOLOGIES),
 }
 
 
-def check_suffix(out: Path, kind: Kind = Kind.map) -> None:
-    suffixes = (".gif", ".webp") if kind == Kind.animation else (".png", ".pdf", ".svg")
+def check_suffix(out: Path, kind: PictureKind = PictureKind.map) -> None:
+    suffixes = (".gif", ".webp") if kind == PictureKind.animation else (".png", ".pdf", ".svg")
     if out.suffix.lower() not in suffixes:
         raise InputError(f"Cannot draw this as {out.name}; give a name that ends in {' or '.join(suffixes)}.")
 
 
 @dataclass(frozen=True)
-class Choices:
+class PictureChoices:
     out: Path
-    kind: Kind = Kind.map
+    kind: PictureKind = PictureKind.map
     start: str | None = None
     end: str | None = None
     area: tuple[float, float, float, float] | None = None
@@ -58,7 +58,7 @@ class Choices:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            kinds = _ONLY_FOR.get(field.name, tuple(Kind))
+            kinds = _ONLY_FOR.get(field.name, tuple(PictureKind))
             if self.kind not in kinds and getattr(self, field.name) != field.default:
                 raise InputError(
                     f"⟦{field.name}⟧ does not apply to ⟦kind={self.kind}⟧. Leave it out, "

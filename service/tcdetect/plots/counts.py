@@ -13,8 +13,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from tcdetect.calendars import STAMP_MONTH, YEAR_IN_DAYS
+from tcdetect.plots.canvas import MUTED, RULE, Canvas, joined, name_panel
 from tcdetect.plots.census import Census, count_unit, day_and_place
-from tcdetect.plots.layout import MUTED, RULE, Sheet, joined, name_panel
 from tcdetect.plots.palette import GRADE_LABELS
 from tcdetect.storms.basins import BASINS, basin_of
 
@@ -37,7 +37,7 @@ def count_tables(censuses: list[Census]) -> dict[str, pd.DataFrame]:
 
 
 def _counts(census: Census) -> dict[str, pd.Series]:
-    cyclones, days = census.cyclones, census.searched.days
+    cyclones, days = census.cyclones, census.exposure.days
     weights = census.weights(cyclones)
 
     def tally(values: ArrayLike, labels: dict, covered: ArrayLike) -> pd.Series:
@@ -49,7 +49,7 @@ def _counts(census: Census) -> dict[str, pd.Series]:
     grades = dict(enumerate(GRADE_LABELS[1:], 1))
     return {
         "basin": tally(
-            basin_of(cyclones["lat"], cyclones["lon"]), basins, basin_of(*census.searched.places())
+            basin_of(cyclones["lat"], cyclones["lon"]), basins, basin_of(*census.exposure.places())
         ),
         "month": tally(cyclones["stamp"] // STAMP_MONTH % 100, months, days // 100 % 100),
         "year": _by_year(census),
@@ -59,13 +59,13 @@ def _counts(census: Census) -> dict[str, pd.Series]:
 
 def _by_year(census: Census) -> pd.Series:
     """Missing for a year in which too much of the season, or of the area, was not scored."""
-    searched, weights = census.searched, census.weights(census.cyclones)
+    exposure, weights = census.exposure, census.weights(census.cyclones)
     days, lat, lon = day_and_place(census.cyclones)
-    seasons = np.unique(searched.days % YEAR_IN_DAYS)
+    seasons = np.unique(exposure.days % YEAR_IN_DAYS)
     counts = {}
-    for year, scored_days in zip(*np.unique(searched.days // YEAR_IN_DAYS, return_counts=True), strict=True):
+    for year, scored_days in zip(*np.unique(exposure.days // YEAR_IN_DAYS, return_counts=True), strict=True):
         # All years' cyclones show when and where it mattered to look.
-        members = searched.members(year * YEAR_IN_DAYS + days % YEAR_IN_DAYS, lat, lon)
+        members = exposure.members(year * YEAR_IN_DAYS + days % YEAR_IN_DAYS, lat, lon)
         share = np.average(members > 0, weights=weights) if len(days) else 1
         is_whole = share >= _WHOLE_YEAR and scored_days >= _MOST_DAYS * len(seasons)
         count = np.sum(1 / members[days // YEAR_IN_DAYS == year])
@@ -74,14 +74,14 @@ def _by_year(census: Census) -> pd.Series:
 
 
 def counts_figure(censuses: list[Census]) -> Figure:
-    sheet = Sheet("Cyclone counts", joined(*(census.describe() for census in censuses)), (5.4, 2.5), 2, 2)
-    for axes, (by, table) in zip(sheet.panels, count_tables(censuses).items(), strict=True):
+    canvas = Canvas("Cyclone counts", joined(*(census.describe() for census in censuses)), (5.4, 2.5), 2, 2)
+    for axes, (by, table) in zip(canvas.panels, count_tables(censuses).items(), strict=True):
         name_panel(axes, f"By {by}")
         axes.set_ylabel(count_unit(censuses), size=9, color=MUTED)
         _draw_bars(axes, table)
     key = [Patch(color=c, label=census.name) for census, c in zip(censuses, _COLOURS, strict=False)]
-    sheet.add_legend([*key, Line2D([], [], c=MUTED, label="not covered, or too little", **_UNSCORED)])
-    return sheet.figure
+    canvas.add_legend([*key, Line2D([], [], c=MUTED, label="not covered, or too little", **_UNSCORED)])
+    return canvas.figure
 
 
 def _draw_bars(axes: Axes, table: pd.DataFrame) -> None:

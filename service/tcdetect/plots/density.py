@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from tcdetect.plots.area import Area
-from tcdetect.plots.basemap import draw_land, map_sheet
+from tcdetect.plots.basemap import draw_land, map_canvas
+from tcdetect.plots.canvas import joined, name_panel
 from tcdetect.plots.census import Census, count_unit
-from tcdetect.plots.layout import joined, name_panel
 from tcdetect.plots.palette import MISSING_COLOUR
 from tcdetect.sphere import wrap_longitude
 
@@ -20,11 +20,11 @@ _UNSCORED = ListedColormap([f"{MISSING_COLOUR}70"])
 
 def density_figure(censuses: list[Census], area: Area, cell_degrees: float, genesis: bool) -> Figure:
     title = "Genesis density" if genesis else "Track density"
-    sheet = map_sheet(title, joined(*(census.describe() for census in censuses)), area, len(censuses))
+    canvas = map_canvas(title, joined(*(census.describe() for census in censuses)), area, len(censuses))
     edges = cell_edges(area, cell_degrees)
     grids = [density(census, area, edges, genesis) for census in censuses]
     highest = max(np.nanmax(grid) for grid in grids) or 1
-    for axes, census, grid in zip(sheet.panels, censuses, grids, strict=True):
+    for axes, census, grid in zip(canvas.panels, censuses, grids, strict=True):
         draw_land(axes, area)
         axes.pcolormesh(*edges[::-1], np.ma.masked_equal(np.isnan(grid), False), cmap=_UNSCORED)
         cells = axes.pcolormesh(
@@ -32,11 +32,11 @@ def density_figure(censuses: list[Census], area: Area, cell_degrees: float, gene
         )
         if len(censuses) > 1:
             name_panel(axes, census.name)
-    sheet.add_scale(cells, count_unit(censuses))
+    canvas.add_scale(cells, count_unit(censuses))
     what = "that reach cyclone strength in" if genesis else "that pass through"
     unscored = ". Brown cells were not scored" * any(np.isnan(grid).any() for grid in grids)
-    sheet.add_caption(f"Cyclones {what} each {cell_degrees:g}° × {cell_degrees:g}° cell{unscored}")
-    return sheet.figure
+    canvas.add_caption(f"Cyclones {what} each {cell_degrees:g}° × {cell_degrees:g}° cell{unscored}")
+    return canvas.figure
 
 
 def cell_edges(area: Area, degrees: float) -> tuple[np.ndarray, np.ndarray]:
@@ -57,8 +57,8 @@ def density(census: Census, area: Area, edges: tuple[np.ndarray, np.ndarray], ge
     rows, columns = _cells(points["lat"], points["lon"], area, edges)
     visits = points.assign(row=rows, column=columns).drop_duplicates(["track_id", "row", "column"])
     lat, lon = np.meshgrid(*((edge[1:] + edge[:-1]) / 2 for edge in edges), indexing="ij")
-    scored = census.searched.contains(lat, lon)
-    scored[_cells(*census.searched.places(), area, edges)] = scored[rows, columns] = True
+    scored = census.exposure.contains(lat, lon)
+    scored[_cells(*census.exposure.places(), area, edges)] = scored[rows, columns] = True
     counts = np.where(scored, 0.0, np.nan)
     np.add.at(counts, (visits["row"], visits["column"]), census.weights(visits))
     return counts

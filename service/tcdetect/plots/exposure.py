@@ -27,7 +27,7 @@ _FRAMES_IN_MEMORY = 1024
 
 
 @dataclass(frozen=True)
-class Searched:
+class Exposure:
     """For each day and place, how many members were scored at some time of that day."""
 
     days: np.ndarray  # ascending, as `days_of` gives them
@@ -36,7 +36,7 @@ class Searched:
     area: Area  # the narrowest that shows all that was scored
 
     @classmethod
-    def of(cls, probability: xr.DataArray, fraction: np.ndarray, times: np.ndarray) -> "Searched":
+    def of(cls, probability: xr.DataArray, fraction: np.ndarray, times: np.ndarray) -> "Exposure":
         """`probability` is (time, member, lat, lon), `fraction` its scored share and `times` its stamps."""
         if not fraction.any():
             raise InputError("The maps are all missing; expected scored windows. Check the input's coverage.")
@@ -56,15 +56,15 @@ class Searched:
         patterns = np.frombuffer(b"".join(numbers), kind).reshape(-1, *_SHAPE)
         return cls(days, np.array(pattern_of_day), patterns, _narrowest_area(ever))._without_blank_days()
 
-    def inside(self, area: Area) -> "Searched":
+    def inside(self, area: Area) -> "Exposure":
         edges = np.array(area) + np.array([-0.5, 0.5, -0.5, 0.5]) * STRIDE_DEGREES
         return replace(self, patterns=self.patterns * Area(*edges).contains(_LAT, _LON))._without_blank_days()
 
-    def observed(self) -> "Searched":
+    def observed(self) -> "Exposure":
         """The same days and places, seen once."""
         return replace(self, patterns=self.patterns.clip(max=1))
 
-    def observed_on(self, days: np.ndarray) -> "Searched":
+    def observed_on(self, days: np.ndarray) -> "Exposure":
         """Days of other years, each with the places that were ever scored on that day of the year."""
         seasons, samples = self._by_season
         patterns = (samples > 0).astype(np.uint8)
@@ -102,7 +102,7 @@ class Searched:
             samples[season] += self.patterns[pattern]
         return seasons, samples
 
-    def _without_blank_days(self) -> "Searched":
+    def _without_blank_days(self) -> "Exposure":
         kept = self.patterns.max(axis=(1, 2))[self.pattern_of_day] > 0
         if not kept.any():
             raise InputError("Nothing was scored in that area and period. Choose others.")

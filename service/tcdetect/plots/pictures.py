@@ -1,68 +1,89 @@
-"""From a run and a user's choices to a picture on disk."""
+"""From results and a user's choices to a picture on disk."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 from matplotlib.figure import Figure
 
-from tcdetect.calendars import STAMP_MONTH, STAMP_YEAR, Period, days_of, months_around
+from tcdetect.calendars import STAMP_MONTH, STAMP_YEAR, Period, days_of, months_around, stamps
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 from tcdetect.plots.area import Area
+from tcdetect.plots.canvas import MOST_FRAMES, save_animation, save_figure
 from tcdetect.plots.census import Census, detected_census, observed_census, seasons_in, shared_times
-from tcdetect.plots.choices import Choices, Kind
+from tcdetect.plots.choices import PictureChoices, PictureKind
 from tcdetect.plots.counts import counts_figure
 from tcdetect.plots.density import density_figure
-from tcdetect.plots.exposure import Searched
-from tcdetect.plots.picture_files import MOST_FRAMES, save_animation, save_figure
+from tcdetect.plots.exposure import Exposure
 from tcdetect.plots.scene import scene_figure
-from tcdetect.plots.subjects import Run
 from tcdetect.plots.tracks import tracks_figure
 from tcdetect.storms import find_detections
 
 
+class Results(Protocol):
+    """What is drawn. Whoever supplies it does any scoring."""
+
+    @property
+    def frames(self) -> xr.Dataset | xr.DataArray:
+        """Anything with the maps' `time` and `member`, which can be had without scoring."""
+
+    @property
+    def maps(self) -> xr.Dataset: ...
+
+    def tracks(self) -> pd.DataFrame: ...
+
+    def steps(self, indices: np.ndarray, member: int) -> Iterator[tuple[xr.Dataset, np.ndarray | None]]:
+        """The maps of each of these times, and its OLR on the lattice if that can be had."""
+
+
 def draw(
-    run: Run, choices: Choices, progress: Callable[[str, int, int], None], note: Callable[[str], None]
+    results: Results,
+    choices: PictureChoices,
+    progress: Callable[[str, int, int], None],
+    note: Callable[[str], None],
 ) -> None:
     """`note` is told how any best tracks were read."""
-    if choices.kind == Kind.animation:
-        save_animation(_frames(run, choices, progress), choices.out, choices.fps)
-    elif choices.kind == Kind.map:
-        save_figure(_map(run, choices), choices.out)
+    if choices.kind == PictureKind.animation:
+        save_animation(_frames(results, choices, progress), choices.out, choices.fps)
+    elif choices.kind == PictureKind.map:
+        save_figure(_map(results, choices), choices.out)
     else:
-        save_figure(_climatology(*take_censuses(run, choices, note), choices), choices.out)
+        save_figure(_climatology(*take_censuses(results, choices, note), choices), choices.out)
 
 
 def take_censuses(
-    run: Run, choices: Choices, note: Callable[[str], None] = lambda _: None
+    results: Results, choices: PictureChoices, note: Callable[[str], None] = lambda _: None
 ) -> tuple[list[Census], Area]:
     """The detected cyclones, then any observed ones, and the area that they share."""
-    all_times, member, chosen_area = _times(run), _member(run, choices), _area(choices)
+    all_times, member, chosen_area = _times(results), _member(results, choices), _area(choices)
     times = all_times[Period.parse(choices.start, choices.end).pick(all_times)]
     best = _best_tracks(choices.best_tracks, choices.best_years, times, note) if choices.best_tracks else None
     if best and not choices.best_years:
         times = shared_times(times, best)
 
-    maps = run.maps()[["probability", "scored_fraction"]].isel(time=np.isin(all_times, times))
-    maps = (maps if run.members else maps.expand_dims("member")).transpose("time", "member", ...)
-    tracks = run.tracks()
+    maps = results.maps[["probability", "scored_fraction"]].isel(time=np.isin(all_times, times))
+    maps = (maps if "member" in maps.dims else maps.expand_dims("member")).transpose("time", "member", ...)
+    tracks = results.tracks()
     if choices.member is not None:
         maps = maps.isel(member=[member])
-        tracks = tracks[tracks["member"].astype(str) == str(run.members[member])]
+        tracks = tracks[tracks["member"].astype(str) == choices.member]
     fraction = maps["scored_fraction"].to_numpy()
-    searched = Searched.of(maps["probability"], fraction, times)
-    area = chosen_area or searched.area
-    area.require_overlap(searched.area)
-    searched = searched.inside(area)
-    times = times[fraction.any(axis=1) & np.isin(days_of(times), searched.days)]
+    exposure = Exposure.of(maps["probability"], fraction, times)
+    area = chosen_area or exposure.area
+    area.require_overlap(exposure.area)
+    exposure = exposure.inside(area)
+    times = times[fraction.any(axis=1) & np.isin(days_of(times), exposure.days)]
 
-    censuses = [detected_census(tracks, times, area, searched)]
+    censuses = [detected_census(tracks, times, area, exposure)]
     if best and choices.best_years:
         times = seasons_in(choices.best_years, times, best)
-        searched = searched.observed_on(np.unique(days_of(times)))
+        exposure = exposure.observed_on(np.unique(days_of(times)))
     if best:
-        censuses.append(observed_census(best, times, area, searched.observed(), choices.wind_minutes))
+        censuses.append(observed_census(best, times, area, exposure.observed(), choices.wind_minutes))
     return censuses, area
 
 
@@ -75,56 +96,62 @@ def _best_tracks(
     return BestTracks(table)
 
 
-def _climatology(censuses: list[Census], area: Area, choices: Choices) -> Figure:
-    if choices.kind == Kind.tracks:
+def _climatology(censuses: list[Census], area: Area, choices: PictureChoices) -> Figure:
+    if choices.kind == PictureKind.tracks:
         return tracks_figure(censuses, area)
-    if choices.kind == Kind.counts:
+    if choices.kind == PictureKind.counts:
         return counts_figure(censuses)
-    return density_figure(censuses, area, choices.cell, genesis=choices.kind == Kind.genesis)
+    return density_figure(censuses, area, choices.cell, genesis=choices.kind == PictureKind.genesis)
 
 
-def _map(run: Run, choices: Choices) -> Figure:
-    indices = _indices(run, choices)
+def _map(results: Results, choices: PictureChoices) -> Figure:
+    indices = _indices(results, choices)
     if choices.step >= len(indices):
         raise InputError(f"There is no step {choices.step}; expected ⟦step⟧ from 0 to {len(indices) - 1}.")
-    return next(_scenes(run, indices[[choices.step]], choices))
+    return next(_scenes(results, indices[[choices.step]], choices))
 
 
-def _frames(run: Run, choices: Choices, progress: Callable[[str, int, int], None]) -> Iterator[Figure]:
-    indices = _indices(run, choices)[:: choices.every]
+def _frames(
+    results: Results, choices: PictureChoices, progress: Callable[[str, int, int], None]
+) -> Iterator[Figure]:
+    indices = _indices(results, choices)[:: choices.every]
     if len(indices) > MOST_FRAMES:
         raise InputError(
             f"The animation would have {len(indices):,} frames; the limit is {MOST_FRAMES}. Choose a period "
             "with ⟦start⟧ and ⟦end⟧, or skip steps with ⟦every⟧."
         )
-    for done, figure in enumerate(_scenes(run, indices, choices)):
+    for done, figure in enumerate(_scenes(results, indices, choices)):
         progress("Drawing", done, len(indices))
         yield figure
 
 
-def _scenes(run: Run, indices: np.ndarray, choices: Choices) -> Iterator[Figure]:
+def _scenes(results: Results, indices: np.ndarray, choices: PictureChoices) -> Iterator[Figure]:
     area = _area(choices)
-    for maps, pixels in run.steps(indices, _member(run, choices)):
+    for maps, pixels in results.steps(indices, _member(results, choices)):
         remark = "OLR not available" if pixels is None else ""
         yield scene_figure(
             maps, find_detections(maps), pixels, layer=choices.layer.value, area=area, remark=remark
         )
 
 
-def _indices(run: Run, choices: Choices) -> np.ndarray:
+def _indices(results: Results, choices: PictureChoices) -> np.ndarray:
     if choices.start or choices.end:
-        return Period.parse(choices.start, choices.end).pick(_times(run))
-    return np.arange(run.step_count)
+        return Period.parse(choices.start, choices.end).pick(_times(results))
+    return np.arange(results.frames.sizes["time"])
 
 
-def _times(run: Run) -> np.ndarray:
-    if run.times is None:
+def _times(results: Results) -> np.ndarray:
+    if "time" not in results.frames.coords:
         raise InputError("The input has no times, and so no periods or tracks. Draw its maps, with ⟦step⟧.")
-    return run.times
+    return stamps(results.frames["time"].to_numpy())
 
 
-def _member(run: Run, choices: Choices) -> int:
-    names = list(map(str, run.members))
+def _member(results: Results, choices: PictureChoices) -> int:
+    names = (
+        list(map(str, results.frames["member"].to_numpy().tolist()))
+        if "member" in results.frames.dims
+        else []
+    )
     if choices.member is None:
         return 0
     if choices.member not in names:
@@ -135,5 +162,5 @@ def _member(run: Run, choices: Choices) -> int:
     return names.index(choices.member)
 
 
-def _area(choices: Choices) -> Area | None:
+def _area(choices: PictureChoices) -> Area | None:
     return Area.parse(*choices.area) if choices.area else None

@@ -1,13 +1,17 @@
-"""OLR and probabilities as coloured images that know where they lie."""
+"""OLR and probabilities as coloured images that know where they lie, for pictures and the web page."""
 
-from typing import NamedTuple
+from base64 import b64encode
+from io import BytesIO
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from tcdetect.lattice import PIXEL_DEGREES, STRIDE_DEGREES
+from tcdetect.lattice import PIXEL_DEGREES, STRIDE_DEGREES, Region
 from tcdetect.plots.area import Area
 from tcdetect.plots.palette import RAMPS
+
+_JPEG_QUALITY = 80
 
 
 class Raster(NamedTuple):
@@ -31,3 +35,25 @@ def _coloured(name: str, values: np.ndarray) -> Image.Image:
     image = Image.fromarray(RAMPS[name].levels(values[::-1]))
     image.putpalette(RAMPS[name].table().tobytes(), "RGBA")
     return image
+
+
+def encode_layers(
+    olr_pixels: np.ndarray, scores: dict[str, np.ndarray], region: Region
+) -> dict[str, dict[str, Any]]:
+    """`olr`, `probability` and `cyclone_probability`, each an `image` (a data URL) and its four edges."""
+    layers = {"olr": _encoded(olr_raster(olr_pixels, region.lat, region.lon), "jpeg")}
+    for name in ("probability", "cyclone_probability"):
+        layers[name] = _encoded(probability_raster(name, scores[name], region.lat, region.lon), "png")
+    return layers
+
+
+def _encoded(raster: Raster, kind: str) -> dict[str, Any]:
+    content = BytesIO()
+    if kind == "jpeg":
+        raster.image.convert("RGB").save(content, kind, quality=_JPEG_QUALITY)
+    else:
+        raster.image.save(content, kind)
+    return {
+        "image": f"data:image/{kind};base64,{b64encode(content.getvalue()).decode()}",
+        **raster.area._asdict(),
+    }

@@ -16,8 +16,8 @@ from PIL import Image
 from tcdetect.calendars import stamp_text, stamps
 from tcdetect.outputs import CYCLONE, PRECURSOR
 from tcdetect.plots.area import Area
-from tcdetect.plots.basemap import draw_coasts, map_sheet
-from tcdetect.plots.layout import INK, joined, rendered
+from tcdetect.plots.basemap import draw_coasts, map_canvas
+from tcdetect.plots.canvas import INK, joined, rendered
 from tcdetect.plots.palette import COAST_COLOUR, GRADE_COLOURS, GRADE_LABELS, PRECURSOR_COLOUR, RAMPS
 from tcdetect.plots.rasters import Raster, olr_raster, probability_raster
 from tcdetect.wording import counted
@@ -63,8 +63,8 @@ def scene_figure(
     if "member" in step.coords:
         title.append(f"member {step['member'].item()}")
     subtitle = [remark, counted(len(precursors), "possible precursor"), f"tcdetect model {step.model}"]
-    sheet = map_sheet(joined(*title), joined(*subtitle), area)
-    axes = sheet.panels[0]
+    canvas = map_canvas(joined(*title), joined(*subtitle), area)
+    axes = canvas.panels[0]
     axes.set_facecolor(_NIGHT)
 
     rasters = {} if olr_pixels is None else {"olr": olr_raster(olr_pixels, lat, lon)}
@@ -73,13 +73,13 @@ def scene_figure(
         _draw_raster(axes, area, raster)
         ramp = RAMPS[name]
         colours = ScalarMappable(Normalize(ramp.low, ramp.high), ListedColormap(ramp.table()[:-1] / 255))
-        sheet.add_scale(colours, ramp.label, ground=RAMPS["olr"].colours[1])
+        canvas.add_scale(colours, ramp.label, ground=RAMPS["olr"].colours[1])
     _outline_search(axes, area, rasters[layer].area)
     draw_coasts(axes, area, COAST_COLOUR)
     _draw_precursors(axes, precursors)
     _draw_cyclones(axes, cyclones)
-    sheet.add_legend(_key())
-    return sheet.figure
+    canvas.add_legend(_key())
+    return canvas.figure
 
 
 def _draw_raster(axes: Axes, area: Area, raster: Raster) -> None:

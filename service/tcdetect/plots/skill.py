@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from tcdetect.evaluation.curves import Ranking, precision_recall, reliability
-from tcdetect.plots.layout import MUTED, RULE, Sheet, name_panel
+from tcdetect.plots.canvas import MUTED, RULE, Canvas, name_panel
 from tcdetect.wording import counted
 
 _LOOKS = {
@@ -14,8 +14,8 @@ _LOOKS = {
 
 
 def skill_figure(rankings: dict[str, Ranking], name: str) -> Figure:
-    sheet = Sheet("Skill at every threshold", name, (4.4, 4.2), columns=2)
-    curve_axes, reliability_axes = sheet.panels
+    canvas = Canvas("Skill at every threshold", name, (4.4, 4.2), columns=2)
+    curve_axes, reliability_axes = canvas.panels
     reliability_axes.plot([0, 1], [0, 1], color=RULE, linestyle="--")
     keys = []
     for variable, ranking in rankings.items():
@@ -35,5 +35,5 @@ def skill_figure(rankings: dict[str, Ranking], name: str) -> Figure:
         axes.set_xlabel(across, size=9, color=MUTED)
         axes.set_ylabel(up, size=9, color=MUTED)
         axes.grid(color=RULE, linewidth=0.5)
-    sheet.add_legend(keys)
-    return sheet.figure
+    canvas.add_legend(keys)
+    return canvas.figure

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from tcdetect.plots.area import Area
-from tcdetect.plots.basemap import draw_land, map_sheet
+from tcdetect.plots.basemap import draw_land, map_canvas
+from tcdetect.plots.canvas import INK, joined, name_panel
 from tcdetect.plots.census import Census
-from tcdetect.plots.layout import INK, joined, name_panel
 from tcdetect.plots.palette import GRADE_COLOURS, GRADE_LABELS
 from tcdetect.sphere import wrap_longitude
 
@@ -24,14 +24,14 @@ def tracks_figure(censuses: list[Census], area: Area) -> Figure:
     most = max(census.points["track_id"].nunique() for census in censuses)
     few = most <= FEW_TRACKS
     subtitle = joined(*(census.describe() for census in censuses))
-    sheet = map_sheet("Tracks", subtitle, area, 1 if few else len(censuses))
+    canvas = map_canvas("Tracks", subtitle, area, 1 if few else len(censuses))
     width = float(np.clip(9 / max(most, 1) ** 0.45, 0.3, 2.6))
-    for axes, census in zip(sheet.panels, censuses, strict=False):
+    for axes, census in zip(canvas.panels, censuses, strict=False):
         draw_land(axes, area)
         segments, grades = track_segments(census.points, area)
         for grade, colour in enumerate(GRADE_COLOURS):
             _draw_segments(axes, segments[grades == grade], colour, width if grade else width / 2)
-        if len(sheet.panels) > 1:
+        if len(canvas.panels) > 1:
             name_panel(axes, census.name)
 
     key = [
@@ -39,13 +39,13 @@ def tracks_figure(censuses: list[Census], area: Area) -> Figure:
         for colour, label in zip(GRADE_COLOURS, _LABELS, strict=True)
     ]
     if few:
-        _label_starts(sheet.panels[0], censuses[0].points, area)
+        _label_starts(canvas.panels[0], censuses[0].points, area)
         key.append(Line2D([], [], c=INK, ls="", marker="o", ms=4, label="start, with the track's number"))
         for observed in censuses[1:]:
-            _draw_segments(sheet.panels[0], track_segments(observed.points, area)[0], INK, 0.8)
+            _draw_segments(canvas.panels[0], track_segments(observed.points, area)[0], INK, 0.8)
             key.append(Line2D([], [], c=INK, lw=0.8, label="best track"))
-    sheet.add_legend(key)
-    return sheet.figure
+    canvas.add_legend(key)
+    return canvas.figure
 
 
 def track_segments(points: pd.DataFrame, area: Area) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 
 from tcdetect.fields.synthetic import synthetic_field
 from tcdetect.plots import palette
-from tcdetect.plots.coastlines import COASTLINES_FILE
+from tcdetect.plots.area import COASTLINES_FILE
 
 _STATIC = Path(__file__).with_name("static")
 # Stated here, because some systems register .js as plain text and browsers then refuse the modules.

@@ -28,10 +28,10 @@ _LONGEST_GAP = pd.Timedelta(days=30)
 _MOST_FAULTS_NAMED = 5
 _HURRICANE_KNOTS = 64
 
-Period = tuple[np.datetime64, np.datetime64]
+_TimeSpan = tuple[np.datetime64, np.datetime64]
 
 
-def read_best_tracks(path: str | Path, period: Period | None = None) -> pd.DataFrame:
+def read_best_tracks(path: str | Path, period: _TimeSpan | None = None) -> pd.DataFrame:
     """A table of `track_id`, `time` (UTC), `lat`, `lon`, `wind` (kt) and `status` ("" where unknown).
 
     It is sorted by track and time, and has one row for each. Longitudes are in [-180, 180).
@@ -111,7 +111,7 @@ def _read_columns(sheet: Sheet) -> pd.DataFrame:
     return tracks
 
 
-def _without_faults(sheet: Sheet, tracks: pd.DataFrame, period: Period | None) -> pd.DataFrame:
+def _without_faults(sheet: Sheet, tracks: pd.DataFrame, period: _TimeSpan | None) -> pd.DataFrame:
     is_faulty = tracks.index.isin(sheet.faults)
     faults = {line: sheet.faults[line] for line in tracks.index[is_faulty]}
     if not faults:

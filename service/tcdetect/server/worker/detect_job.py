@@ -14,7 +14,7 @@ from tcdetect.inference.maps import MapLayout
 from tcdetect.notices import collected_warnings
 from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
-from tcdetect.plots.layers import encode_layers
+from tcdetect.plots.rasters import encode_layers
 from tcdetect.server.jobs import Report, Upload
 from tcdetect.server.schemas import DetectQuery
 from tcdetect.server.settings import Limits

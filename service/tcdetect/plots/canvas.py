@@ -1,12 +1,20 @@
-"""The layout that all pictures share: a heading, panels, and a strip for the key."""
+"""The canvas that all pictures share (a heading, panels and a strip for the key), and saving it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from io import BytesIO
+from pathlib import Path
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from PIL import Image
+
+from tcdetect.files import atomic_path
+
+# Pillow holds every frame in memory until the file is written.
+MOST_FRAMES = 500
+_ANIMATION_DPI = 90
 
 INK, MUTED, RULE = "#172033", "#5b6679", "#d3d9e2"
 DPI = 125
@@ -17,7 +25,7 @@ _NARROWEST = 11.4
 _SCALE_WIDTH, _SCALE_GAP = 1.9, 0.4
 
 
-class Sheet:
+class Canvas:
     """A figure with a grid of equal panels, each `size` inches wide and high."""
 
     def __init__(
@@ -87,3 +95,17 @@ def rendered(figure: Figure, kind: str = "png", dpi: int = DPI) -> bytes:
     content = BytesIO()
     figure.savefig(content, format=kind, dpi=dpi)
     return content.getvalue()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    content = rendered(figure, path.suffix[1:])
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def save_animation(figures: Iterable[Figure], path: Path, frames_per_second: float) -> None:
+    first, *others = (Image.open(BytesIO(rendered(figure, dpi=_ANIMATION_DPI))) for figure in figures)
+    with atomic_path(path) as scratch:
+        first.save(
+            scratch, save_all=True, append_images=others, duration=round(1000 / frames_per_second), loop=0
+        )

@@ -4,13 +4,13 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from tcdetect.batch.record import WORK, Settings
+from tcdetect.batch.record import WORK, ScoringSettings
 from tcdetect.errors import BundleError, InputError
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle, shipped_models
 
 
 def choose_bundle(
-    folder: Path, made_with: Settings | None, model: str | Path | None
+    folder: Path, made_with: ScoringSettings | None, model: str | Path | None
 ) -> tuple[Bundle, bool, list[str]]:
     """The bundle, whether it is or was a shipped one, and what the user should be told.
 
@@ -39,7 +39,7 @@ def choose_bundle(
     return own, was_shipped, []
 
 
-def own_bundle(folder: Path, made_with: Settings) -> Bundle | None:
+def own_bundle(folder: Path, made_with: ScoringSettings) -> Bundle | None:
     """The folder's copy, or else the same bundle among those shipped."""
     places: list[str | Path] = [_copy_in(folder, made_with.model_fingerprint), *shipped_models()]
     found = (_load_if(place, made_with.model_fingerprint) for place in places)

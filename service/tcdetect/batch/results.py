@@ -1,0 +1,76 @@
+"""Maps, tracks and OLR: from an output folder, or from a field that is scored as far as is needed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from tcdetect.batch.folder import OutputFolder
+from tcdetect.calendars import to_seconds
+from tcdetect.errors import InputError
+from tcdetect.fields import regridder_for
+from tcdetect.storms import find_detections, link_tracks
+
+_STEPS_IN_MEMORY = 32
+
+
+class FieldResults:
+    def __init__(self, olr: xr.DataArray, detect: Callable[[xr.DataArray], xr.Dataset]) -> None:
+        self.frames, self._detect = olr, detect
+
+    @cached_property
+    def maps(self) -> xr.Dataset:
+        return self._detect(self.frames)
+
+    def tracks(self) -> pd.DataFrame:
+        return link_tracks(find_detections(self.maps))
+
+    def steps(self, indices: np.ndarray, member: int) -> Iterator[tuple[xr.Dataset, np.ndarray]]:
+        for index in indices:
+            olr = self.frames.isel(time=[index], member=[member], missing_dims="ignore").load()
+            yield self._detect(olr).isel(time=0, member=0, missing_dims="ignore"), _pixels(olr, 0, 0)
+
+
+class FolderResults:
+    def __init__(self, path: Path, files: ExitStack, note: Callable[[str], None]) -> None:
+        """What it opens is closed with `files`. `note` hears once of each input that cannot be read."""
+        self._folder = OutputFolder(path)
+        self.frames = self.maps = files.enter_context(self._folder.maps())
+        self.tracks = self._folder.tracks
+        self._open = cache(lambda path: files.enter_context(self._folder.open_input(path)))
+        self._note = cache(note)
+
+    def steps(self, indices: np.ndarray, member: int) -> Iterator[tuple[xr.Dataset, np.ndarray | None]]:
+        for first in range(0, len(indices), _STEPS_IN_MEMORY):
+            wanted = indices[first : first + _STEPS_IN_MEMORY]
+            block = self.maps.isel(time=wanted, member=member, missing_dims="ignore").compute()
+            for place, index in enumerate(wanted):
+                try:
+                    pixels = self._read_olr(index, member)
+                except InputError as error:
+                    self._note(f"Drawing without OLR. {error.marked}")
+                    pixels = None
+                yield block.isel(time=place), pixels
+
+    def _read_olr(self, index: int, member: int) -> np.ndarray:
+        label = self._folder.members[member] if self._folder.members else None
+        if "time" in self.maps.coords:
+            time = self.maps["time"].to_numpy()[[index]]
+            olr = self._open(self._folder.input_at(time[0], label))
+            step = np.flatnonzero(abs(to_seconds(olr["time"].to_numpy())[0] - to_seconds(time)[0]) < 1)[0]
+        else:
+            path, step = [(file.input, step) for file in self._folder.map_files() for step in file.steps][
+                index
+            ]
+            olr = self._open(path)
+        place = np.flatnonzero(olr["member"] == label)[0] if olr.sizes.get("member", 1) > 1 else 0
+        return _pixels(olr, step, place)
+
+
+def _pixels(olr: xr.DataArray, step: int, member: int) -> np.ndarray:
+    regrid, plane = regridder_for(olr), olr.isel(time=step, member=member, missing_dims="ignore")
+    return regrid(plane.transpose(*regrid.dims).to_numpy())

@@ -1,0 +1,1 @@
+from .scene import map_png as map_png
