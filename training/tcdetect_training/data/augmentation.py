@@ -40,6 +40,7 @@ def placement(
 
 
 def cut(image: np.ndarray, matrix: np.ndarray, side: int = WINDOW) -> np.ndarray:
+    """The square of `side` pixels that a `placement` matrix shows. Beyond its edge, the image is mirrored."""
     # Cubic keeps the sharpness of real input; linear would blur every training window.
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
@@ -62,6 +63,7 @@ def faded(storm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def vary_look(window: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+    """A scaled window as another source might show it, by the recipe's chances. It may change in place."""
     if recipe.tone_chance and rng.random() < recipe.tone_chance:
         window = _retoned(window, rng)
     if recipe.blur_chance and rng.random() < recipe.blur_chance:

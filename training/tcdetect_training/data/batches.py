@@ -24,6 +24,8 @@ _SWEEP_PIXELS = 200_000
 
 
 class Batch(NamedTuple):
+    """One step's windows and their truth: winds in knots, and offsets in pixels north and east."""
+
     windows: np.ndarray  # (batch, 64, 64): the positives, then the negatives
     label: np.ndarray  # this, the winds and the offset are NaN where they teach nothing
     wind: np.ndarray
@@ -33,11 +35,15 @@ class Batch(NamedTuple):
 
 
 class WideCrops(NamedTuple):
+    """Crops of several windows each, around hard negatives."""
+
     windows: np.ndarray  # (crop, y, x)
     safe: np.ndarray  # (crop, row, column): True where a window is a safe negative
 
 
 class Sampler:
+    """Draws one member's batches. `hard_ratio` is the share of negatives that are drawn by their hardness."""
+
     def __init__(self, files: list[Samples], recipe: Recipe, hard_ratio: float, seed: list[int]) -> None:
         self._files, self._recipe, self._hard_ratio = files, recipe, hard_ratio
         self._rng = np.random.default_rng(seed)
@@ -57,6 +63,7 @@ class Sampler:
         self._cumulative = [hardness.cumsum(dtype=np.float64) for hardness in self._hardness]
 
     def draw(self) -> Batch:
+        """The next batch, augmented."""
         rng, size = self._rng, self._recipe.batch_size
         positives = size if self._recipe.grades_only else size // 2
         windows = np.empty((size, WINDOW, WINDOW), dtype=np.float32)

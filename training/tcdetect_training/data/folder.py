@@ -23,6 +23,8 @@ TRACK_SLACK = np.timedelta64(24, "h")
 
 
 class LabelledFrame(NamedTuple):
+    """One step of a field, with what the tracks say of its windows. OLR is in W m-2."""
+
     time: np.datetime64
     olr: np.ndarray  # on the model's grid, with its gaps
     filled: np.ndarray
@@ -31,6 +33,7 @@ class LabelledFrame(NamedTuple):
 
 
 def read_frames(path: Path, tracks: BestTracks) -> Iterator[LabelledFrame]:
+    """The steps of one dated series of fields, read one at a time."""
     with open_field(path) as field:
         regrid = regridder_for(field)
         if "member" in field.dims or "time" not in field.coords or field["time"].dtype.kind != "M":
@@ -49,6 +52,7 @@ def read_frames(path: Path, tracks: BestTracks) -> Iterator[LabelledFrame]:
 
 
 def clear_of(positions: pd.DataFrame, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """(lat, lon): True where a place, in degrees, is far enough from all `positions` to be a negative."""
     distances = distance_km(lat[:, None, None], lon[:, None], positions["lat"], positions["lon"])
     return distances.min(axis=-1, initial=np.inf) >= CLEAR_OF_TRACKS_KM
 

@@ -23,6 +23,8 @@ _SPLITS = ("train",) * 14 + ("val",) * 3 + ("test",) * 3
 
 
 class CutPatch(NamedTuple):
+    """A window of OLR in W m-2. A negative has no `storm_id`, and NaN for its 10-minute `wind` in knots."""
+
     olr: np.ndarray
     label: int
     wind: float
@@ -38,12 +40,15 @@ class CutPatch(NamedTuple):
 
 @dataclass(frozen=True)
 class Cutter:
+    """The options of `tcdetect-train cut`."""
+
     tracks: BestTracks
     lead_hours: int
     negatives_per_frame: int
     wind_minutes: int
 
     def patches(self, fields: list[Path]) -> Iterator[CutPatch]:
+        """The positives and some negatives of each step of these files."""
         rng, any_known = np.random.default_rng(0), False
         for path in fields:
             for frame in read_frames(path, self.tracks):

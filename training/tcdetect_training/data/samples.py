@@ -27,6 +27,7 @@ class Samples:
 
     @property
     def source(self) -> str:
+        """The first word of the file's name, by which a recipe gives it a share of the batches."""
         return self.name.split("-")[0]
 
     def place_of(self, window: int) -> tuple[int, float, float]:
@@ -69,6 +70,7 @@ def _from_format_1(stored: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.nda
 
 
 def load_prepared(folder: Path) -> list[Samples]:
+    """Everything that `tcdetect-train prepare` wrote to the folder."""
     paths = sorted(folder.glob("*.npz"))
     if not paths:
         raise InputError(f"{folder} holds no prepared data. Run `tcdetect-train prepare` first.")

@@ -65,6 +65,7 @@ def _field(values: np.ndarray, time: np.ndarray, lat: np.ndarray, lon: np.ndarra
 
 
 def load_field(path: Path) -> xr.DataArray:
+    """A file's whole series in memory, as OLR in W m-2 by time, latitude and longitude."""
     with open_field(path) as olr:
         return _field(olr.to_numpy(), *(olr[dim].to_numpy() for dim in olr.dims))
 
@@ -87,6 +88,7 @@ def _nearest(axis: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def without_limits(detector: Detector) -> Detector:
+    """The same detector, but it accepts any spacing and any time mean."""
     manifest = detector.manifest.model_copy(update={"limits": NO_LIMITS})
     return Detector(replace(detector.bundle, manifest=manifest), detector.session.device)
 

@@ -34,6 +34,7 @@ class Validation:
 
     @classmethod
     def read(cls, data: Path, kind: str) -> "Validation":
+        """The validation files of one `kind`, "patches" or "storms", in the `data` folder."""
         files = data_files(data, kind, "val")
         if not files:
             raise InputError(
@@ -52,6 +53,7 @@ class Validation:
         return Validation(self.windows[chosen.to_numpy()], self.truth[chosen.to_numpy()])
 
     def scored_by(self, network: Network) -> np.ndarray:
+        """(window, channel) scores."""
         if not len(self.windows):
             return np.empty((0, CHANNELS.count), dtype=np.float32)
         batches = np.split(self.windows, range(_BATCH, len(self.windows), _BATCH))
@@ -79,6 +81,7 @@ def targets_of(patches: Validation, storms: Validation) -> dict[str, Validation]
 
 
 def thresholds_for(network: Network, patches: Validation, storms: Validation, voting: str) -> Thresholds:
+    """For recall 0.8 on these windows or, with hard `voting`, for a majority."""
     targets = targets_of(patches, storms).items()
     return _THRESHOLD_RULES[voting]({key: part.scored_by(network)[:, CHANNELS[key]] for key, part in targets})
 

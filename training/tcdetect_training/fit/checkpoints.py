@@ -18,10 +18,12 @@ PARENT = "parent"
 
 
 def checkpoint_path(run: Path, member: int) -> Path:
+    """Of a member, counted from 0, in the `run` folder."""
     return run / f"member-{member}.pt"
 
 
 def save_checkpoint(path: Path, state: dict[str, Any], samplers: list[dict[str, Any]]) -> None:
+    """Write the `state` atomically, with each process's sampler."""
     first, *others = (
         sampler | {"hardness": [torch.from_numpy(h) for h in sampler["hardness"]]} for sampler in samplers
     )
@@ -32,6 +34,7 @@ def save_checkpoint(path: Path, state: dict[str, Any], samplers: list[dict[str, 
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
+    """The state in a file of any format so far, on the CPU."""
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
     except FileNotFoundError:

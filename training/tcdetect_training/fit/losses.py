@@ -15,6 +15,8 @@ from tcdetect_training.recipes import LossName, Recipe
 
 
 class Truth(NamedTuple):
+    """The classes of a batch, and the weight of each class."""
+
     labels: Tensor
     shares: Tensor  # (sample, class): one-hot, unless the label is uncertain or mixed
     class_weights: tuple[float, ...]

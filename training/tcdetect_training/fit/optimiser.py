@@ -16,6 +16,8 @@ def _as_matrix(kernel: Tensor) -> Tensor:
 
 
 class Optimiser:
+    """The rate rises over the first 2% of the recipe's steps, and then falls straight to zero."""
+
     def __init__(self, network: nn.Module, recipe: Recipe, member: int) -> None:
         self._peak_rate = recipe.learning_rate_of(member)
         self._recipe = recipe
@@ -31,6 +33,7 @@ class Optimiser:
         )
 
     def step(self, step: int) -> None:
+        """Apply the gradients, at the rate of this step, counted from 0."""
         for kernel, matrix in zip(self._kernels, self._matrices, strict=True):
             assert kernel.grad is not None
             matrix.grad = _as_matrix(kernel.grad)

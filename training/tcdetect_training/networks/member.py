@@ -30,6 +30,7 @@ _KERNEL_RMS = 0.13
 
 
 def split_heads(output: Tensor) -> Heads:
+    """A network's (batch, channel, row, column) output by name, in pixels and knots."""
     system, grades, offset = output[:, : sum(HEAD_CHANNELS)].split(list(HEAD_CHANNELS), dim=1)
     winds = output[:, sum(HEAD_CHANNELS) :]
     if winds.shape[1]:
@@ -65,6 +66,8 @@ def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequen
 
 
 class CroppedResidual(nn.Module):
+    """Two unpadded convolutions, added to the middle of their input."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.branch = nn.Sequential(_layer(width, width, 3), _NormalisedConv(width, width, 3))

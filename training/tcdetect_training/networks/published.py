@@ -11,32 +11,32 @@ from tcdetect.lattice import WINDOW
 from tcdetect_training.networks.member import HEAD_CHANNELS, Member
 from tcdetect_training.recipes import NetworkName, Recipe
 
-STAGES = 3
+_STAGES = 3
 
 
-def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
+def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2, bias=False)
 
 
-def normalised(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(conv(inputs, outputs, kernel, stride), nn.BatchNorm2d(outputs))
+def _normalised(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(_conv(inputs, outputs, kernel, stride), nn.BatchNorm2d(outputs))
 
 
-def heads(inputs: int) -> nn.Conv2d:
+def _heads(inputs: int) -> nn.Conv2d:
     return nn.Conv2d(inputs, sum(HEAD_CHANNELS), 1)
 
 
-def pooled_heads(inputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.AdaptiveAvgPool2d(1), heads(inputs))
+def _pooled_heads(inputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.AdaptiveAvgPool2d(1), _heads(inputs))
 
 
-def blocks(first: int, widths: list[int]) -> Iterator[tuple[int, int, int]]:
+def _blocks(first: int, widths: list[int]) -> Iterator[tuple[int, int, int]]:
     """The inputs, outputs and stride of each block. The second and third stages start by halving."""
     for index, (inputs, outputs) in enumerate(zip([first, *widths], widths, strict=False)):
-        yield inputs, outputs, 2 if index and index % (len(widths) // STAGES) == 0 else 1
+        yield inputs, outputs, 2 if index and index % (len(widths) // _STAGES) == 0 else 1
 
 
-def doubling_widths(blocks_per_stage: int, max_filters: int) -> list[int]:
+def _doubling_widths(blocks_per_stage: int, max_filters: int) -> list[int]:
     return [max_filters // part for part in (4, 2, 1) for _ in range(blocks_per_stage)]
 
 
@@ -49,7 +49,7 @@ def _shrink(stride: int) -> nn.Module:
 
 def _projection(inputs: int, outputs: int, stride: int) -> nn.Module:
     """Pooled first, since torch on a CPU can crash on the gradient of a narrow, strided 1×1 convolution."""
-    return nn.Sequential(_shrink(stride), normalised(inputs, outputs, 1))
+    return nn.Sequential(_shrink(stride), _normalised(inputs, outputs, 1))
 
 
 class _RReLU(nn.RReLU):
@@ -67,9 +67,9 @@ class _PyramidBlock(nn.Module):
         super().__init__()
         self.branch = nn.Sequential(
             nn.BatchNorm2d(inputs),
-            normalised(inputs, outputs, stride=stride),
+            _normalised(inputs, outputs, stride=stride),
             nn.ReLU(),
-            normalised(outputs, outputs),
+            _normalised(outputs, outputs),
         )
         self.shrink = _shrink(stride)
         self.new_channels = outputs - inputs
@@ -85,7 +85,7 @@ class _WideBlock(nn.Module):
         super().__init__()
         self.activate = nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU())
         self.branch = nn.Sequential(
-            normalised(inputs, outputs, stride=stride), nn.ReLU(), conv(outputs, outputs)
+            _normalised(inputs, outputs, stride=stride), nn.ReLU(), _conv(outputs, outputs)
         )
         self.project = _projection(inputs, outputs, stride) if inputs != outputs else None
 
@@ -107,9 +107,9 @@ class _ShakeBlock(nn.Module):
         self.branches = nn.ModuleList(
             nn.Sequential(
                 _RReLU(),
-                normalised(inputs, outputs, stride=stride),
+                _normalised(inputs, outputs, stride=stride),
                 _RReLU(),
-                normalised(outputs, outputs),
+                _normalised(outputs, outputs),
             )
             for _ in range(2)
         )
@@ -122,26 +122,29 @@ class _ShakeBlock(nn.Module):
 
 def _network(block: type[nn.Module], widths: list[int], activation: nn.Module) -> nn.Module:
     return nn.Sequential(
-        normalised(1, _STEM),
-        *(block(*shape) for shape in blocks(_STEM, widths)),
+        _normalised(1, _STEM),
+        *(block(*shape) for shape in _blocks(_STEM, widths)),
         nn.BatchNorm2d(widths[-1]),
         activation,
-        pooled_heads(widths[-1]),
+        _pooled_heads(widths[-1]),
     )
 
 
 def pyramid_net(recipe: Recipe) -> nn.Module:
-    count = STAGES * recipe.blocks_per_stage
+    """The winner's network, whose width grows with every block."""
+    count = _STAGES * recipe.blocks_per_stage
     widths = [_STEM + round((recipe.max_filters - _STEM) * (index + 1) / count) for index in range(count)]
     return _network(_PyramidBlock, widths, nn.ReLU())
 
 
 def wide_resnet(recipe: Recipe) -> nn.Module:
-    return _network(_WideBlock, doubling_widths(recipe.blocks_per_stage, recipe.max_filters), nn.ReLU())
+    """The runner-up's network."""
+    return _network(_WideBlock, _doubling_widths(recipe.blocks_per_stage, recipe.max_filters), nn.ReLU())
 
 
 def shake_shake(recipe: Recipe) -> nn.Module:
-    return _network(_ShakeBlock, doubling_widths(recipe.blocks_per_stage, recipe.max_filters), _RReLU())
+    """The third entrant's network."""
+    return _network(_ShakeBlock, _doubling_widths(recipe.blocks_per_stage, recipe.max_filters), _RReLU())
 
 
 _DENSE = 128
@@ -149,29 +152,31 @@ _GRADER_PIXELS = 24
 
 
 def four_convolutions(recipe: Recipe) -> nn.Module:
+    """The detector of Matsuoka et al. (2018)."""
     widths = [1, *(recipe.max_filters // part for part in (2, 2, 1, 1))]
     layers = [
-        nn.Sequential(normalised(*widths[index : index + 2]), nn.ReLU(), nn.MaxPool2d(2))
+        nn.Sequential(_normalised(*widths[index : index + 2]), nn.ReLU(), nn.MaxPool2d(2))
         for index in range(4)
     ]
     return nn.Sequential(*layers, _dense(widths[-1], WINDOW // 2 ** len(layers)))
 
 
 def zheng_grader(recipe: Recipe) -> nn.Module:
+    """The grader of Zheng et al. (2018)."""
     width = recipe.max_filters
     return nn.Sequential(
         MedianFilter(),
         nn.Upsample(_GRADER_PIXELS, mode="bilinear"),
-        nn.Sequential(normalised(1, width, 5), nn.ReLU(), nn.MaxPool2d(2)),
-        nn.Sequential(normalised(width, width, 5), nn.ReLU(), nn.MaxPool2d(2)),
-        nn.Sequential(normalised(width, width, 2), nn.ReLU()),
+        nn.Sequential(_normalised(1, width, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        nn.Sequential(_normalised(width, width, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        nn.Sequential(_normalised(width, width, 2), nn.ReLU()),
         _dense(width, _GRADER_PIXELS // 4 - 1),
     )
 
 
 def _dense(channels: int, side: int) -> nn.Module:
     """Two dense layers, as convolutions that cover the whole map."""
-    return nn.Sequential(nn.Conv2d(channels, _DENSE, side), nn.ReLU(), nn.Dropout(), heads(_DENSE))
+    return nn.Sequential(nn.Conv2d(channels, _DENSE, side), nn.ReLU(), nn.Dropout(), _heads(_DENSE))
 
 
 class MedianFilter(nn.Module):
@@ -201,6 +206,8 @@ def _sorted(first: Tensor, second: Tensor, third: Tensor) -> tuple[Tensor, Tenso
 
 
 class MobileNet(nn.Module):
+    """The fourth entrant's network, from the transformers library."""
+
     def __init__(self, recipe: Recipe) -> None:
         # Slow to import, and no other network needs it.
         from transformers import MobileNetV2Config, MobileNetV2Model
@@ -211,9 +218,10 @@ class MobileNet(nn.Module):
         for norm in norms:
             # The library keeps TensorFlow's 0.997, with which torch would remember only the last batch.
             norm.momentum = 0.1
-        self.heads = pooled_heads(norms[-1].num_features)
+        self.heads = _pooled_heads(norms[-1].num_features)
 
     def load_pretrained(self, model: str) -> None:
+        """`model` is a name on Hugging Face, or a folder."""
         try:
             self.backbone.load_state_dict(self.backbone.from_pretrained(model).state_dict())
         except (OSError, RuntimeError, ValueError) as error:

@@ -35,10 +35,13 @@ _SHIPPED = Path(__file__).parent
 
 
 def shipped_recipes() -> list[str]:
+    """The names that `--recipe` and `based_on` take."""
     return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
 
 
 class Recipe(BaseModel):
+    """docs/recipes.md explains the settings. A new one must default to what stored runs did without it."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     seed: int = 0
@@ -140,6 +143,7 @@ class Recipe(BaseModel):
         return self
 
     def learning_rate_of(self, member: int) -> float:
+        """The peak rate of a member, counted from 0."""
         return self.learning_rate * (self.learning_rate_factors[member] if self.learning_rate_factors else 1)
 
     @classmethod
