@@ -73,7 +73,7 @@ def _infer(path: Path, fields: int, ready: Any) -> float:
     with open_field(path) as olr:
         regrid = regridder_for(olr)
         image = scale_olr(regrid(olr[0].to_numpy()))
-    detector.session.run(image[None, :64, :64])
+    detector.backend.run(image[None, :64, :64])
     ready.wait()
     start = time.perf_counter()
     for _ in range(fields):

@@ -45,7 +45,7 @@ def main(
         for turns in zip(*rounds, strict=True)
     )
     figure = f"library {library:.3g}, service {served:.3g}: {served / library:.0%}"
-    conclude([(f"{path.name} a second on {detector.session.device}", figure, served >= 0.9 * library)])
+    conclude([(f"{path.name} a second on {detector.backend.device}", figure, served >= 0.9 * library)])
 
 
 def repeat(score: Callable[[], None], clients: int, seconds: float) -> tuple[int, float]:

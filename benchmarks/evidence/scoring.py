@@ -1,8 +1,7 @@
 """Test scores of a bundle, or of networks that were never exported."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import xarray as xr
 
@@ -12,7 +11,6 @@ from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.evaluation.frame_skill import match_frames
 from tcdetect.evaluation.patch_skill import patch_skill
 from tcdetect.fields.patches import open_patches
-from tcdetect.inference.backends.onnx_runtime import Session
 from tcdetect.inference.bundle import Bundle
 from tcdetect_training.export.validation import thresholds_for
 from tcdetect_training.networks.ensemble import Ensemble, TorchBackend
@@ -27,11 +25,11 @@ FIELD_FILES = {"global": "fields/global-test.nc", "atlantic": "fields/atlantic-2
 
 def torch_detector(ensemble: Ensemble, study: Study | None, bfloat16: bool = False) -> Detector:
     """With a study, it gets thresholds of its own from the validation files."""
-    bundle, session = Bundle.load(), TorchBackend(ensemble, bfloat16=bfloat16)
+    manifest, backend = Bundle.load().manifest, TorchBackend(ensemble, bfloat16=bfloat16)
     if study:
-        thresholds = thresholds_for(session.run, *study.validation, "soft")
-        bundle = replace(bundle, manifest=bundle.manifest.model_copy(update={"thresholds": thresholds}))
-    return Detector(bundle, session=cast(Session, session))
+        thresholds = thresholds_for(backend.run, *study.validation, "soft")
+        manifest = manifest.model_copy(update={"thresholds": thresholds})
+    return Detector(manifest, backend)
 
 
 def patch_scores(detector: Detector, path: Path) -> dict[str, Any]:

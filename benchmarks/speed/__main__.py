@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from dask.system import CPU_COUNT
 
 from benchmarks.pages import ROOT, fill
 from benchmarks.speed.bench import Bench
@@ -25,8 +26,7 @@ def main(
         raise typer.BadParameter(f"there is no part {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), device, quick)
-        session = bench.detector().session
-        print(f"{session.device}, {session.threads} threads")
+        print(f"{bench.detector().backend.device}, {CPU_COUNT} threads")
         for part in parts or PARTS:
             for name, content in PARTS[part](bench).items():
                 print(f"\n{name}\n\n{content}", flush=True)

@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.cold_cloud import cold_features
 from benchmarks.speed.bench import Bench, Timer, seconds, side_by_side, timer
 from tcdetect import open_field
-from tcdetect.inference.backends.onnx_runtime import Session
+from tcdetect.inference.backends.onnx_runtime import OnnxRuntime
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.scanning import Network, scan_windows
 from tcdetect.lattice import WINDOW
@@ -49,8 +49,8 @@ def in_torch(bench: Bench, device: str) -> tuple[Timer, int]:
 def winner(bench: Bench) -> tuple[Timer, int]:
     """One untrained PyramidNet-110 is timed, since weights change no time, and counted for every pass."""
     recipe = Recipe.read("winner")
-    session = Session(export_graph(Ensemble([build_network(recipe)], [1], ["identity"])), bench.device)
-    one_pass, batch = by_window(bench, session.run, bench.count(16), (1, 4, 16))
+    backend = OnnxRuntime(export_graph(Ensemble([build_network(recipe)], [1], ["identity"])), bench.device)
+    one_pass, batch = by_window(bench, backend.run, bench.count(16), (1, 4, 16))
     passes = len(recipe.hard_negative_ratios) * len(VIEW_SETS[recipe.views])
     return lambda: one_pass() * passes, batch
 

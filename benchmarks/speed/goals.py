@@ -13,7 +13,7 @@ from benchmarks.speed import baselines
 from benchmarks.speed.bench import MODELS, Bench, Timer, rounded, seconds, side_by_side, timer
 from tcdetect import Detector
 from tcdetect.batch import score
-from tcdetect.inference.backends.onnx_runtime import CUDA, Session
+from tcdetect.inference.backends.onnx_runtime import CUDA, OnnxRuntime
 from tcdetect.lattice import WINDOW
 
 MONTH_OF_FIELDS = 120
@@ -23,11 +23,11 @@ _ROUNDS = 7
 
 def goals(bench: Bench) -> dict[str, str]:
     detector = bench.detector()
-    session, (image, wanted) = detector.session, bench.global_image
+    backend, (image, wanted) = detector.backend, bench.global_image
     by_window, batch = baselines.by_window(
-        bench, session.run, bench.count(_SAMPLE_WINDOWS), baselines.BATCH_SIZES
+        bench, backend.run, bench.count(_SAMPLE_WINDOWS), baselines.BATCH_SIZES
     )
-    in_torch, torch_batch = baselines.in_torch(bench, session.device)
+    in_torch, torch_batch = baselines.in_torch(bench, backend.device.name)
     winner, winner_batch = baselines.winner(bench)
     ways = {
         "fast": ("`fast`, dense", _dense(bench, bench.detector("fast"))),
@@ -59,7 +59,7 @@ def goals(bench: Bench) -> dict[str, str]:
         ["The same, `fast`", f"{rounded(fast)} s a field", ""],
         _at_least("`fast` against `ensemble`, file to file", default / fast, 10, "×"),
     ]
-    if session.provider == CUDA:
+    if backend.device.provider == CUDA:
         rows += [
             _at_most("A global field on the GPU", 1000 * dense, 25, " ms"),
             _at_least("Fields a second, file to file", 1 / default, 20, ""),
@@ -82,15 +82,15 @@ def _dense(bench: Bench, detector: Detector) -> Timer:
 
 def _share_beside_inference(bench: Bench) -> float:
     """Clocked within one run, since two runs differ by more than this share."""
-    fields, inference, run = write_input(bench.folder, "global", bench.count(21)), [], Session.run
+    fields, inference, run = write_input(bench.folder, "global", bench.count(21)), [], OnnxRuntime.run
 
-    def clocked(session: Session, images: np.ndarray) -> np.ndarray:
+    def clocked(backend: OnnxRuntime, images: np.ndarray) -> np.ndarray:
         start = perf_counter()
-        scores = run(session, images)
+        scores = run(backend, images)
         inference.append(perf_counter() - start)
         return scores
 
-    with patch.object(Session, "run", clocked):
+    with patch.object(OnnxRuntime, "run", clocked):
         whole = seconds(partial(score, fields, bench.fresh_folder(), device="cpu", workers=1), 1)
     return 1 - sum(inference) / whole
 

@@ -90,9 +90,9 @@ def test_a_run_killed_half_way(client, many_files, score, out, tiny):
 
 def test_workers_keep_one_model_and_survive_a_bad_file(client, files, field, score):
     def models():
-        from tcdetect.batch.cluster import _loaded
+        from tcdetect.batch.cluster import _in_use
 
-        return [detector.session.threads for detector in _loaded.values()]
+        return [backend.threads for backend in _in_use]
 
     (field + 5e4).assign_attrs(field.attrs)[8:].to_netcdf(files / "a.nc")
     (files / "empty.nc").touch()
@@ -149,12 +149,12 @@ def test_a_local_cluster_takes_no_client_without_its_key(tiny):
 
 
 def test_local_workers_take_a_gpu_each(tiny, monkeypatch):
-    monkeypatch.setattr(cluster, "_loaded", {})
-    monkeypatch.setattr(cluster, "Detector", lambda bundle, device, threads: device)
+    monkeypatch.setattr(cluster, "_in_use", [])
+    monkeypatch.setattr(cluster, "shared_backend", lambda graph, device, threads: device)
     placement, devices = cluster._Placement("auto", gpus=(0, 1)), []
     for name in range(3):
         monkeypatch.setattr(cluster, "get_worker", partial(SimpleNamespace, name=name))
-        devices.append(cluster._detector(Bundle.load(tiny), placement))
+        devices.append(cluster._detector(Bundle.load(tiny), placement).backend)
     assert devices == ["auto", "cuda:1", "auto"]
 
 

@@ -12,6 +12,7 @@ import xarray as xr
 from tcdetect import find_detections, open_field
 from tcdetect.cli import main
 from tcdetect.fields.synthetic import synthetic_field
+from tcdetect.inference.bundle import Bundle
 
 
 @pytest.fixture
@@ -79,8 +80,8 @@ def test_a_bad_last_step_costs_that_step_only(tcdetect, tmp_path):
 def test_a_damaged_bundle_or_a_missing_gpu_leaves_nothing(
     tcdetect, detector, demo_file, tmp_path, option, cause
 ):
-    detector.bundle.save(tmp_path / "damaged")
-    (tmp_path / "damaged" / "model.onnx").write_bytes(detector.bundle.graph[:-1])
+    Bundle.load().save(tmp_path / "damaged")
+    (tmp_path / "damaged" / "model.onnx").write_bytes(Bundle.load().graph[:-1])
     status, _, error = tcdetect("score", demo_file, "--out", "out", option)
     assert (status, cause in error) == (2, True)
     assert not (tmp_path / "out").exists()
@@ -97,7 +98,7 @@ def test_classify_keeps_names_as_text(tcdetect):
 
 
 def test_calibrate_never_replaces_a_bundle(tcdetect, detector, demo_file, tmp_path):
-    detector.bundle.save(tmp_path / "mine")
+    Bundle.load().save(tmp_path / "mine")
     status, _, error = tcdetect("calibrate", demo_file, "--out", "mine")
     assert (status, "is not empty" in error) == (2, True)
 

@@ -11,6 +11,7 @@ from tcdetect.evaluation.calibration import calibrated
 from tcdetect.evaluation.cases import truth_for
 from tcdetect.evaluation.curves import precision_recall, rank_patches, reliability
 from tcdetect.evaluation.patch_skill import patch_skill, threshold_for_recall
+from tcdetect.inference.bundle import Bundle
 
 SCORES = [0.9, 0.8, 0.7, 0.6, 0.1] + [0.65] + [0.05] * 9
 CLASSIFIED = pd.DataFrame({"probability": SCORES, "detected": [2, 1, 1, 0, 0, 1] + [0] * 9, "grade": 1})
@@ -44,9 +45,9 @@ def test_grades_are_counted_by_class():
     assert skill["cyclone_recall_at_threshold"] == 0
 
 
-def test_calibration_sets_only_what_the_truth_can_judge(detector):
+def test_calibration_sets_only_what_the_truth_can_judge():
     rankings = rank_patches(pd.concat([CLASSIFIED] * 2), pd.concat([LABELS] * 2))
-    old, new = detector.bundle, calibrated(detector.bundle, rankings, 0.6, "mine")
+    old, new = Bundle.load(), calibrated(Bundle.load(), rankings, 0.6, "mine")
     assert new.manifest.thresholds.probability == pytest.approx(0.6999)
     assert new.manifest.thresholds.cyclone_probability == old.manifest.thresholds.cyclone_probability
     assert new.manifest.thresholds.recall is None

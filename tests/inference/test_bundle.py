@@ -8,7 +8,7 @@ from tcdetect.inference.bundle import Bundle, checksum
 
 @pytest.fixture
 def folder(detector, tmp_path):
-    detector.bundle.save(tmp_path / "copy")
+    Bundle.load().save(tmp_path / "copy")
     return tmp_path / "copy"
 
 
@@ -18,7 +18,7 @@ def edit(folder, **changes):
 
 
 def test_a_saved_bundle_loads_the_same(folder, detector):
-    assert Bundle.load(folder) == detector.bundle
+    assert Bundle.load(folder) == Bundle.load()
     assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "model.onnx"]
 
 
@@ -28,7 +28,7 @@ def test_the_shipped_bundle_is_the_published_ensemble(detector):
     assert sum(member.weight for member in manifest.members) == pytest.approx(1)
     assert len(manifest.views) == 5
     assert manifest.validation["nicam-val"]["recall_at_threshold"] == pytest.approx(0.8, abs=0.015)
-    assert b".py" not in detector.bundle.graph[:20_000]
+    assert b".py" not in Bundle.load().graph[:20_000]
 
 
 @pytest.mark.parametrize(

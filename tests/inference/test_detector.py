@@ -95,9 +95,9 @@ def test_a_file_a_dataset_and_an_array_give_the_same_maps(detector, demo_file):
         xr.testing.assert_equal(detector.detect(dataset["olr"].isel(time=1)), expected)
 
 
-def test_a_process_starts_one_session_for_a_pickled_detector(detector):
+def test_a_process_starts_one_backend_for_a_pickled_detector(detector):
     first, second = (pickle.loads(pickle.dumps(detector)) for _ in range(2))
-    assert first is second
+    assert first.backend is second.backend
     assert first.manifest == detector.manifest
 
 
@@ -113,22 +113,22 @@ def test_a_gpu_that_is_not_there_is_an_error_not_a_fallback():
 
 
 def test_a_silent_fallback_to_the_cpu_is_noticed(monkeypatch):
-    from tcdetect.inference.backends import onnx_runtime as session
+    from tcdetect.inference.backends import onnx_runtime
 
-    real = session.ort.InferenceSession
-    monkeypatch.setattr(session, "_has_nvidia_driver", lambda: True)
-    monkeypatch.setattr(session.ort, "get_available_providers", lambda: [CUDA])
-    monkeypatch.setattr(session.ort, "preload_dlls", lambda: None, raising=False)
+    real = onnx_runtime.ort.InferenceSession
+    monkeypatch.setattr(onnx_runtime, "visible_gpus", lambda: 1)
+    monkeypatch.setattr(onnx_runtime.ort, "get_available_providers", lambda: [CUDA])
+    monkeypatch.setattr(onnx_runtime.ort, "preload_dlls", lambda: None, raising=False)
     asked = []
 
     def on_the_cpu(graph, options, providers, **_):
         asked.append(providers[0])
-        return real(graph, options, [session.CPU])
+        return real(graph, options, [onnx_runtime.CPU])
 
-    monkeypatch.setattr(session.ort, "InferenceSession", on_the_cpu)
+    monkeypatch.setattr(onnx_runtime.ort, "InferenceSession", on_the_cpu)
     with pytest.raises(DeviceError, match="could not load the CUDA"):
         Detector.load(device="cuda:1")
     assert asked == [(CUDA, {"device_id": 1, "use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"})]
-    chosen = Detector.load().session
-    assert chosen.device == "cpu"
+    chosen = Detector.load().backend.device
+    assert chosen.name == "cpu"
     assert "could not load" in chosen.cpu_reason

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from tcdetect import Detector, DeviceError
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
-from tcdetect.inference.backends.devices import parse_device
+from tcdetect.inference.backends.devices import GPU_TILE, parse_device
 from tcdetect.inference.backends.fixed_shapes import FixedShapes, padded_shape
-from tcdetect.inference.backends.onnx_runtime import CPU, CUDA, GPU_TILE, OFFSET_NORTH
+from tcdetect.inference.backends.onnx_runtime import CPU, CUDA
 from tcdetect.inference.bundle import Bundle
 from tcdetect.lattice import pixels_spanned, scale_olr
 from tcdetect_training.networks.graph import ensemble_of
@@ -33,7 +33,7 @@ def test_a_device_is_written_as_it_is_read(name):
     assert str(parse_device(name.upper())) == name
 
 
-@pytest.mark.parametrize("name", ["cpu+tf32", "auto+tf32", "cuda+fp8", "cuda:"])
+@pytest.mark.parametrize("name", ["cpu+tf32", "auto+tf32", "cuda+fp8", "cuda:", "cpu:0"])
 def test_other_devices_are_refused(name):
     with pytest.raises(DeviceError, match="Unknown device"):
         parse_device(name)
@@ -54,7 +54,7 @@ def test_there_are_few_shapes_and_a_global_field_is_one():
 
 
 def test_bound_and_padded_runs_equal_plain_ones_and_start_one_session_a_shape(stormy):
-    plain, started = Detector.load("fast", "cpu").session.run, []
+    plain, started = Detector.load("fast", "cpu").backend.run, []
 
     def start():
         started.append(ort.InferenceSession(Bundle.load("fast").graph, providers=[CPU]))
@@ -74,20 +74,21 @@ def test_tf32s_rounding_stays_within_its_tolerance(model, stormy):
         return ((values.contiguous().view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)
 
     detector, images = Detector.load(model, "cpu"), scale_olr(stormy.values)
-    ensemble = ensemble_of(detector.bundle).folded()
+    ensemble = ensemble_of(Bundle.load(model)).folded()
     for layer in ensemble.modules():
         if isinstance(layer, torch.nn.Conv2d):
             layer.weight.data = to_ten_bits(layer.weight.data)
             layer.register_forward_pre_hook(lambda _, inputs: to_ten_bits(inputs[0]))
     with torch.no_grad():
-        difference = ensemble(torch.from_numpy(images[:, None])).numpy() - detector.session.run(images)
-    assert TOLERANCES["cuda"] < np.abs(difference[:, :OFFSET_NORTH]).max() < TOLERANCES["cuda+tf32"]
+        difference = ensemble(torch.from_numpy(images[:, None])).numpy() - detector.backend.run(images)
+    probabilities = slice(detector.manifest.channels["grade_probability"].stop)
+    assert TOLERANCES["cuda"] < np.abs(difference[:, probabilities]).max() < TOLERANCES["cuda+tf32"]
 
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("device", TOLERANCES)
 def test_cuda_agrees_with_the_cpu(model, device, stormy):
-    if (automatic := Detector.load(model).session).provider != CUDA:
+    if (automatic := Detector.load(model).backend.device).provider != CUDA:
         pytest.skip(f"no GPU: {automatic.cpu_reason}")
     on_gpu, on_cpu = (Detector.load(model, each).detect(stormy) for each in (device, "cpu"))
     for name in ("probability", "cyclone_probability", "grade_probability"):

@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from tcdetect import Detector
 from tcdetect.fields import as_olr
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
-from tcdetect.inference.backends.onnx_runtime import CHANNELS
 from tcdetect.inference.bundle import shipped_models
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.inference.scanning import scan_dense, scan_windows
 from tcdetect.lattice import pixels_spanned, scale_olr
+from tcdetect.outputs import Channels
+
+CHANNELS = Channels().count
 
 
 def corner_network(images):
@@ -38,7 +40,7 @@ def test_the_shipped_models_are_window_exact_across_tile_edges(model):
     field = synthetic_field([DrawnStorm(8, 129)], south_north_west_east=(0, 16, 120, 138), steps=1)
     image, wanted = scale_olr(field.values), np.ones((1, 9, 11), bool)
     detector = Detector.load(model, "cpu")
-    network = detector.session.run
+    network = detector.backend.run
     reference = scan_windows(network, image, wanted, detector.manifest.channels.count)
     assert np.ptp(reference[0, 0]) > 0.5
     np.testing.assert_allclose(
@@ -49,8 +51,8 @@ def test_the_shipped_models_are_window_exact_across_tile_edges(model):
 def test_steps_that_share_a_run_keep_their_own_scores_and_gaps(detector):
     field = synthetic_field([DrawnStorm(8, 129)], south_north_west_east=(0, 16, 120, 138), steps=7)
     field[1, :, :60] = field[4] = np.nan
-    few_at_once = Detector(detector.bundle, "cpu")
-    few_at_once.session.tile = (45, 45)
+    few_at_once = Detector.load(device="cpu")
+    few_at_once.backend.tile = (45, 45)
     alone = xr.concat([detector.score(as_olr(field[[step]])) for step in range(7)], "time")
     xr.testing.assert_allclose(few_at_once.detect(field), alone, atol=1e-5)
 

@@ -30,7 +30,7 @@ def test_a_stopped_run_resumes_and_ends_where_it_would_have(tmp_path):
     resumed = Ensemble(load_members(run)[0], [1], ["identity"])(torch.from_numpy(images[:, None])).detach()
     # Muon works in bfloat16, whose rounding differs between processors.
     np.testing.assert_allclose(
-        resumed, Detector.load(STORED / "bundle", "cpu").session.run(images), atol=0.01
+        resumed, Detector.load(STORED / "bundle", "cpu").backend.run(images), atol=0.01
     )
 
 

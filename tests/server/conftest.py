@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 
 from serving import KEY, running_service, write_field
+from tcdetect.inference.bundle import Bundle
 
 _IDS = count()
 
@@ -13,7 +14,7 @@ _IDS = count()
 @pytest.fixture(scope="session")
 def bundle_folder(tmp_path_factory, detector):
     folder = tmp_path_factory.mktemp("bundle")
-    detector.bundle.save(folder)
+    Bundle.load().save(folder)
     return folder
 
 

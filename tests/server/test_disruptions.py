@@ -96,7 +96,7 @@ def test_an_abandoned_upload_is_removed(service, small_file, begin_upload):
 def test_a_reload_lets_requests_finish_on_the_old_bundle(
     service, bundle_folder, detector, small_file, long_file, in_background
 ):
-    renamed = replace(detector.bundle, manifest=detector.manifest.model_copy(update={"name": "newer"}))
+    renamed = replace(Bundle.load(), manifest=detector.manifest.model_copy(update={"name": "newer"}))
     in_flight = in_background(service.detect, long_file, "in-flight", format="json")
     worker = freeze_worker_of(service, "in-flight")
     with replaced_bundle(service, bundle_folder, renamed):
@@ -128,7 +128,7 @@ def of_another_network(bundle):
 def test_a_bad_bundle_leaves_the_old_one_serving(service, bundle_folder, detector, small_file, spoil):
     before = service.detect(small_file, format="json").json()
     failures = service.metric("tcdetect_model_reloads_total", result="failure")
-    with replaced_bundle(service, bundle_folder, spoil(detector.bundle)):
+    with replaced_bundle(service, bundle_folder, spoil(Bundle.load())):
         response = service.client.post("/v1/reload")
         assert response.status_code == 409
         assert str(bundle_folder) not in response.text

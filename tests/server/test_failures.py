@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from tcdetect.inference.backends.onnx_runtime import Session
+from tcdetect.inference.backends.onnx_runtime import OnnxRuntime
 from tcdetect.server import uploads
 from tcdetect.server.app import create_app
 from tcdetect.server.settings import Limits, Settings
@@ -53,11 +53,11 @@ def test_a_stalled_upload_gives_up_its_place(monkeypatch):
 # An OSError must not pass for a broken pipe, and so for a damaged file.
 @pytest.mark.parametrize("kind", [RuntimeError, OSError])
 def test_a_failed_device_is_our_fault_and_fails_the_probes(monkeypatch, small_file, kind):
-    def fail(session, images):
+    def fail(backend, images):
         raise kind("the device fell off the bus")
 
     async def scenario(client):
-        monkeypatch.setattr(Session, "run", fail)
+        monkeypatch.setattr(OnnxRuntime, "run", fail)
         for _ in range(3):
             assert (await client.get("/healthz")).status_code == 200
             response = await client.post("/v1/detect", content=small_file.read_bytes())

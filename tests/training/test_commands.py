@@ -85,18 +85,19 @@ def trained(data, tmp_path_factory):
 
 
 def test_prepare_fit_and_export_make_a_bundle_that_has_learnt(trained):
-    detector = Detector.load(trained / "mine", "cpu")
+    bundle = Bundle.load(trained / "mine")
+    detector = Detector.load(bundle, "cpu")
     skill = detector.manifest.validation["drawn-val"]
     assert detector.manifest.name == "mine"
     assert skill["recall_at_threshold"] >= 0.8
     assert skill["precision_at_threshold"] == 1
-    assert str(trained).encode() not in detector.bundle.graph
-    assert b"tcdetect_training" not in detector.bundle.graph
+    assert str(trained).encode() not in bundle.graph
+    assert b"tcdetect_training" not in bundle.graph
 
     members, _ = load_members(trained / "runs" / "ensemble")
     other = Ensemble(members, [1, 0], detector.manifest.views)
     with pytest.raises(BundleError, match="ONNX differs from torch"):
-        check_graph(detector.bundle.graph, other, np.random.default_rng(0).random((2, 80, 96), np.float32))
+        check_graph(bundle.graph, other, np.random.default_rng(0).random((2, 80, 96), np.float32))
 
 
 @pytest.mark.parametrize("rate", [0, 1e-3])
@@ -110,13 +111,13 @@ def test_fine_tuning_starts_from_the_bundles_own_outputs(trained, tmp_path, monk
     weights = [member.weight for member in detector.manifest.members]
     tuned = Ensemble(load_members(tmp_path)[0], weights, detector.manifest.views)
     images = torch.rand(2, 1, 72, 80)
-    same = np.allclose(tuned(images).detach(), detector.session.run(images[:, 0].numpy()), atol=1e-4)
+    same = np.allclose(tuned(images).detach(), detector.backend.run(images[:, 0].numpy()), atol=1e-4)
     assert same == (rate == 0)
 
 
 def test_a_bundle_trained_with_winds_gives_them_in_order(trained, samples):
     detector = Detector.load(trained / "mine", "cpu")
-    scores = detector.session.run(np.array(samples[-1].images)).swapaxes(0, 1)
+    scores = detector.backend.run(np.array(samples[-1].images)).swapaxes(0, 1)
     low, wind, high = (scores[detector.manifest.channels[name]] for name in ("wind_low", "wind", "wind_high"))
     assert ((low >= 0) & (low <= wind) & (wind <= high)).all()
     assert detector.manifest.validation["wide-val"]["wind_storms"] == 1
@@ -139,7 +140,7 @@ def test_fine_tuning_says_what_it_changed_and_one_storm_sets_no_threshold(
     assert re.search(r"wide-val +wind RMSE, kt +[\d.]+ +none", said[-1])
 
     def moved_by_a_bias(bundle):
-        run, images = Detector(bundle, "cpu").session.run, np.array(samples[0].images)
+        run, images = Detector.load(bundle, "cpu").backend.run, np.array(samples[0].images)
         return abs(run(images + 0.05) - run(images)).max()
 
     assert moved_by_a_bias(tuned) < 1e-3 < moved_by_a_bias(mine)
@@ -179,7 +180,7 @@ def test_a_student_comes_to_give_its_teachers_outputs(trained, samples, tmp_path
         train(f"distil --from teacher --recipe fast.toml --prepared {trained}/runs/prepared")
     (student,), made_by = load_members(tmp_path / "runs" / "fast")
     windows = np.array(samples[0].images)
-    taught = Detector.load(tmp_path / "teacher", "cpu").session.run(windows)[:, 0]
+    taught = Detector.load(tmp_path / "teacher", "cpu").backend.run(windows)[:, 0]
     learnt = Ensemble([student], [1], ["identity"])(torch.from_numpy(windows[:, None]))[:, 0].detach()
     assert made_by.views == "single"
     assert taught[:6].max() < 0.5 < taught[6:].min()

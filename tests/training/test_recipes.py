@@ -53,7 +53,7 @@ def test_the_residual_networks_have_their_published_depths(name, convolutions):
 def test_a_padded_network_exports_to_a_bundle_that_scores_fields(samples, data, tmp_path, monkeypatch):
     monkeypatch.setattr(bundles, "choose_limits", lambda *_: (bundles.PROMISED, []))
     list(fit_member(samples, shallow("winner", voting="hard"), 0, tmp_path, CPU))
-    detector = Detector(bundles.export_bundle(tmp_path, data, "padded", print), "cpu")
+    detector = Detector.load(bundles.export_bundle(tmp_path, data, "padded", print), "cpu")
     assert not detector.manifest.window_exact
     assert detector.manifest.thresholds.probability == 0.5
     maps = detector.detect(synthetic_field(south_north_west_east=(10, 22, 130, 142), steps=1))

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -14,12 +13,11 @@ from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
 from distributed.client import FutureCancelledError
 
 from tcdetect.batch import tasks
-from tcdetect.batch.machine import gpus_for
 from tcdetect.batch.record import Survey
 from tcdetect.batch.tasks import Block, Part, ScoredBlock, SignedInput
-from tcdetect.batch.workers import device_of
 from tcdetect.errors import InputError, TcdetectError
-from tcdetect.inference.backends.devices import parse_device
+from tcdetect.inference.backends import Backend, shared_backend
+from tcdetect.inference.backends.devices import gpus_for, parse_device
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.detector import Detector
 
@@ -35,8 +33,7 @@ _LOCAL_CONFIG = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
-_LOADING = threading.Lock()
-_loaded: dict[tuple[str, str, int], Detector] = {}
+_in_use: list[Backend] = []  # in a worker: that of its latest task
 
 
 @dataclass(frozen=True)
@@ -190,12 +187,9 @@ def _detector(bundle: Bundle, placement: _Placement) -> Detector:
     device = placement.device
     if placement.gpus and (index := placement.gpus[int(get_worker().name) % len(placement.gpus)]):
         device = str(parse_device(device)._replace(kind="cuda", gpu=index))
-    key = (bundle.manifest.model_dump_json(), device, placement.threads)
-    with _LOADING:
-        if key not in _loaded:
-            _loaded.clear()
-            _loaded[key] = Detector(bundle, device, placement.threads)
-        return _loaded[key]
+    backend = shared_backend(bundle.graph, device, placement.threads)
+    _in_use[:] = [backend]
+    return Detector(bundle.manifest, backend)
 
 
 def _load_model(bundle: Bundle, placement: _Placement) -> None:
@@ -203,7 +197,7 @@ def _load_model(bundle: Bundle, placement: _Placement) -> None:
 
 
 def _loaded_devices() -> list[str]:
-    return [device_of(detector) for detector in list(_loaded.values())]
+    return [str(backend.device) for backend in _in_use]
 
 
 def _score_block(block: Block, bundle: Bundle, placement: _Placement) -> ScoredBlock:

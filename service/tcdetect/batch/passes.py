@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from dask.system import CPU_COUNT
+
 from tcdetect.batch.inputs import signature
-from tcdetect.batch.machine import default_workers
 from tcdetect.batch.parts import as_notices
 from tcdetect.batch.record import InputEntry, Survey
 from tcdetect.batch.retention import Retention
@@ -13,6 +14,7 @@ from tcdetect.batch.summary import describe_failures
 from tcdetect.batch.tasks import SignedInput, changed_while_read
 from tcdetect.batch.workers import ThisProcess, Workers
 from tcdetect.errors import InputError
+from tcdetect.inference.backends.devices import gpus_for
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.notices import collected_warnings
@@ -25,6 +27,10 @@ _CAUSES_SHOWN = 3
 
 # Hears what is being done, how much of it is finished, and how much there is.
 Progress = Callable[[str, int, int], None]
+
+WORKER_BYTES = 1.5e9
+# Reading and writing a field take longer than a GPU needs for it, so the others do that meanwhile.
+WORKERS_PER_GPU = 4
 
 
 class WorkersOnDemand:
@@ -200,3 +206,13 @@ def _reads_alike(before: InputEntry, now: Survey) -> bool:
     return same_members and all(
         getattr(before, name) == getattr(now, name) for name in ("signature", "steps", "seconds", "pixels")
     )
+
+
+def default_workers(device: str) -> int:
+    """As many as this machine has room for."""
+    # Imported late, since a small job never needs distributed.
+    from distributed.system import MEMORY_LIMIT
+
+    room = max(1, min(CPU_COUNT, int(MEMORY_LIMIT // WORKER_BYTES)))
+    gpus = len(gpus_for(device))
+    return max(gpus, min(room, WORKERS_PER_GPU * gpus)) if gpus else room

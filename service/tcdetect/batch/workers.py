@@ -30,20 +30,15 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def device_of(detector: Detector) -> str:
-    reason = detector.session.cpu_reason
-    return detector.session.device + (f" ({reason})" if reason else "")
-
-
 class ThisProcess:
     def __init__(self, bundle: Bundle, device: str) -> None:
         self._bundle, self._device = bundle, device
 
     def load_model(self) -> None:
-        self._detector = Detector(self._bundle, self._device)
+        self._detector = Detector.load(self._bundle, self._device)
 
     def devices(self) -> str:
-        return device_of(self._detector)
+        return str(self._detector.backend.device)
 
     def survey(self, sources: list[SignedInput]) -> Iterator[Survey | InputError]:
         for source in sources:

@@ -58,8 +58,7 @@ def load_detector(model: str, device: str) -> "Detector":
     from tcdetect.inference.detector import Detector
 
     detector = Detector.load(model, device)
-    reason = detector.session.cpu_reason
-    note(f"Model {detector.manifest.name} on {detector.session.device}" + (f" ({reason})" if reason else ""))
+    note(f"Model {detector.manifest.name} on {detector.backend.device}")
     return detector
 
 

@@ -29,13 +29,38 @@ def shipped_models() -> list[str]:
 
 @dataclass(frozen=True)
 class Bundle:
+    """A model as it is stored: a folder with `model.onnx` and `manifest.json`.
+
+    Attributes:
+        manifest: Its name, outputs, thresholds, limits and the record of its training.
+        graph: The ONNX file's content.
+
+    Examples:
+        >>> import tempfile
+        >>> bundle = Bundle.load("fast")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     bundle.save(Path(folder))
+        ...     Bundle.load(folder) == bundle
+        True
+    """
+
     manifest: Manifest
     # Held in memory, so that the bytes that were checked are the bytes that run.
     graph: bytes = field(repr=False)
 
     @classmethod
     def load(cls, model: str | Path = DEFAULT_MODEL) -> "Bundle":
-        """Read and verify a shipped bundle by name, or any bundle by its folder."""
+        """Read and verify a bundle.
+
+        Args:
+            model: A shipped bundle's name, or any bundle's folder.
+
+        Returns:
+            The bundle, whole in memory.
+
+        Raises:
+            BundleError: It is missing, damaged, or of a newer format.
+        """
         folder = _SHIPPED / model if model in shipped_models() else Path(model)
         if not folder.is_dir():
             raise BundleError(
@@ -51,6 +76,14 @@ class Bundle:
         return cls(manifest, graph)
 
     def save(self, folder: Path) -> None:
+        """Write both files, each whole or not at all.
+
+        Args:
+            folder: Where to. A bundle that is there is replaced.
+
+        Raises:
+            InputError: `folder` is a file.
+        """
         if folder.is_file():
             raise InputError(f"{folder} is a file; a bundle needs a folder.")
         with atomic_path(folder / MANIFEST_FILE) as manifest, atomic_path(folder / GRAPH_FILE) as graph:

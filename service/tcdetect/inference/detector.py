@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import xarray as xr
 from tcdetect.errors import BundleError, InputError
 from tcdetect.fields import Regridder, as_olr, check_scorable, regridder_for
 from tcdetect.fields.patches import Patches
-from tcdetect.inference.backends.onnx_runtime import Session
+from tcdetect.inference.backends import Backend, start_backend
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.inference.gaps import CLEAR_SKY_OLR, NOTABLE_SHARE, fill_stack, fill_windows, filled_share
@@ -31,52 +31,101 @@ _FLAT_OLR = 1e-3
 
 
 class Observer:
-    """Subclass this to time a detector, or to follow its progress. A Dask array's steps are not heard."""
+    """Subclass this to time a detector, or to follow its progress. A Dask array's steps are not heard.
+
+    Examples:
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> class Steps(Observer):
+        ...     def scored(self, pixels, inside, scores):
+        ...         print("one more step")
+        >>> field = synthetic_field(south_north_west_east=(8, 26, 125, 143), steps=2)
+        >>> maps = Detector.load("fast", "cpu").detect(field, observer=Steps())
+        one more step
+        one more step
+    """
 
     def timing(self, stage: str) -> AbstractContextManager[None]:
-        """Entered around each piece of "decode" and "regrid", perhaps from another thread."""
+        """Give a context that is entered around each piece of a stage, perhaps from another thread.
+
+        Args:
+            stage: "decode" or "regrid". Patches are only decoded.
+        """
         return nullcontext()
 
     def planned(self, layout: MapLayout) -> None:
-        """Heard before any step is scored. Raise to refuse the field."""
+        """Heard before any step of a field is scored. Raise to refuse the field.
+
+        Args:
+            layout: The region and the steps that the maps will have.
+        """
 
     def scored(self, pixels: np.ndarray, inside: np.ndarray, scores: np.ndarray) -> None:
-        """Heard for each step in turn: its OLR on the lattice, the field's windows, and their scores."""
+        """Heard for each step of a field in turn.
+
+        Args:
+            pixels: The step's OLR on the lattice in W m-2, as (y, x).
+            inside: Which windows lie within the field, as (row, column).
+            scores: The graph's output as (channel, row, column), NaN where not scored.
+        """
 
 
 class Detector:
-    """A bundle loaded on a device. Thread-safe, and can be sent to Dask workers."""
+    """A model on a device. Thread-safe, and can be sent to Dask workers. `load` is the usual way to one.
 
-    def __init__(
-        self,
-        bundle: Bundle,
-        device: str = "auto",
-        threads: int | None = None,
-        dense: bool | None = None,
-        session: Session | None = None,
-    ) -> None:
-        if dense and not bundle.manifest.window_exact:
+    Args:
+        manifest: What the model says of itself: its outputs, thresholds and limits.
+        backend: What runs its graph.
+        dense: False scores window by window. By default a window-exact model takes one pass over a field.
+
+    Raises:
+        BundleError: A dense pass is asked of a model that is not window-exact.
+
+    Examples:
+        >>> bundle = Bundle.load("fast")
+        >>> Detector(bundle.manifest, start_backend(bundle.graph, "cpu")).dense
+        True
+    """
+
+    def __init__(self, manifest: Manifest, backend: Backend, dense: bool | None = None) -> None:
+        if dense and not manifest.window_exact:
             raise BundleError(
-                f"The model {bundle.manifest.name} is not window-exact, so a dense pass would be wrong. "
+                f"The model {manifest.name} is not window-exact, so a dense pass would be wrong. "
                 "Leave `dense` out."
             )
-        self.bundle, self.manifest = bundle, bundle.manifest
-        self.session = session or Session(bundle.graph, device, threads)
-        self.dense = bundle.manifest.window_exact if dense is None else dense
-        self._channels = bundle.manifest.channels.count
-        self._settings = (device, threads, dense)
+        self.manifest, self.backend = manifest, backend
+        self.dense = manifest.window_exact if dense is None else dense
+        self._channels = manifest.channels.count
 
     @classmethod
     def load(
         cls,
-        model: str | Path = DEFAULT_MODEL,
+        model: str | Path | Bundle = DEFAULT_MODEL,
         device: str = "auto",
         *,
         threads: int | None = None,
         dense: bool | None = None,
     ) -> "Detector":
-        """`model` is a shipped bundle's name or a bundle's folder. `dense=False` scores window by window."""
-        return cls(Bundle.load(model), device, threads, dense)
+        """Verify a bundle, and start it on a device.
+
+        Args:
+            model: A shipped bundle's name, a bundle's folder, or a bundle in memory.
+            device: "auto", "cpu", "cuda", "cuda:N" or "cuda+tf32". Only "auto" falls back to the CPU.
+            threads: For inference on the CPU. By default, all cores.
+            dense: False scores window by window, which is slower and gives the same numbers.
+
+        Returns:
+            The detector. Its `backend.device` says where it really runs.
+
+        Raises:
+            BundleError: The bundle is missing or damaged.
+            DeviceError: The device is unknown, or is not there.
+
+        Examples:
+            >>> print(Detector.load("fast", "cpu").backend.device)
+            cpu
+        """
+        bundle = model if isinstance(model, Bundle) else Bundle.load(model)
+        return cls(bundle.manifest, start_backend(bundle.graph, device, threads), dense)
 
     def detect(
         self,
@@ -87,9 +136,28 @@ class Detector:
         accumulation: str | None = None,
         observer: Observer | None = None,
     ) -> xr.Dataset:
-        """The maps of every step of a field. They are lazy if the field is a Dask array.
+        """Score every step of a field. What could not be scored is missing, with an InputWarning.
 
-        What could not be scored is missing, with a warning. If nothing could, this raises InputError.
+        Args:
+            field: From `open_field`, or your own OLR or brightness temperature with its coordinates.
+            variable: The variable to read, where a Dataset has several that could be meant.
+            units: Its units, such as "W m-2" or "K", where its own are missing or wrong.
+            accumulation: The period that each value covers: such as "3h", or "since-start" or "instant".
+            observer: Hears of the work as it is done.
+
+        Returns:
+            CF maps by `time`, `lat` and `lon`, and `member` if the field has members. Probabilities run
+                from 0 to 1, and offsets are in degrees. The maps are lazy if the field is a Dask array.
+
+        Raises:
+            InputError: The field is not understood, is too coarse, or has no window that can be scored.
+
+        Examples:
+            >>> from tcdetect.fields.synthetic import synthetic_field
+            >>> field = synthetic_field(south_north_west_east=(8, 26, 125, 143), steps=2)
+            >>> maps = Detector.load("fast", "cpu").detect(field)
+            >>> maps["probability"].dims, maps.sizes["time"]
+            (('time', 'lat', 'lon'), 2)
         """
         olr = as_olr(field, variable=variable, units=units, accumulation=accumulation)
         with collected_warnings() as notices:
@@ -101,7 +169,18 @@ class Detector:
         return maps
 
     def score(self, olr: xr.DataArray, observer: Observer | None = None) -> xr.Dataset:
-        """`detect` for some steps from `open_field`, unchanged. Gives maps even if no window is scored."""
+        """`detect` for a field that is read already. Gives maps even if no window is scored.
+
+        Args:
+            olr: Some steps from `open_field`, otherwise unchanged, in W m-2.
+            observer: Hears of the work as it is done.
+
+        Returns:
+            The maps, as from `detect`.
+
+        Raises:
+            InputError: The field is too coarse for the model, or is a mean over too long a time.
+        """
         observer = observer or Observer()
         with observer.timing("regrid"):
             check_scorable(olr, **self.manifest.limits.model_dump())
@@ -109,7 +188,7 @@ class Detector:
         observer.planned(layout)
         values = olr.variable.transpose(*layout.steps, *regrid.dims)
         if values.chunks is None:
-            return build_maps(self._score_steps(values, regrid, observer), layout, self.bundle)
+            return build_maps(self._score_steps(values, regrid, observer), layout, self.manifest)
         shape = {"channel": self._channels, "row": layout.region.rows, "column": layout.region.columns}
         scores = xr.apply_ufunc(
             self._score_steps,
@@ -120,12 +199,39 @@ class Detector:
             dask="parallelized",
             dask_gufunc_kwargs={"output_sizes": shape, "meta": np.empty(0, np.float32)},
         )
-        return build_maps(scores.data, layout, self.bundle)
+        return build_maps(scores.data, layout, self.manifest)
 
-    def classify(self, patches: Patches) -> pd.DataFrame:
-        """One row for each patch, in order. A patch that is flat or has large gaps has empty cells."""
-        size = images_per_run((WINDOW, WINDOW), self.session.tile)
-        batches = [self.score_patches(olr) for olr in patches.batches(size)]
+    def classify(self, patches: Patches, observer: Observer | None = None) -> pd.DataFrame:
+        """Score the central 64×64 pixels of each patch.
+
+        Args:
+            patches: From `open_patches`.
+            observer: Times the reading.
+
+        Returns:
+            One row for each patch, in order. A patch that is flat or has large gaps has empty cells.
+
+        Raises:
+            InputError: No patch can be scored.
+
+        Examples:
+            >>> import tempfile
+            >>> from tcdetect.fields.patches import open_patches
+            >>> olr = np.random.default_rng(0).uniform(120, 280, (3, 64, 64))
+            >>> stack = xr.DataArray(olr, dims=("patch", "y", "x"), name="olr", attrs={"units": "W m-2"})
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     stack.to_netcdf(f"{folder}/patches.nc")
+            ...     with open_patches(f"{folder}/patches.nc") as patches:
+            ...         table = Detector.load("fast", "cpu").classify(patches)
+            >>> table["probability"].between(0, 1).tolist()
+            [True, True, True]
+        """
+        observer, size = observer or Observer(), images_per_run((WINDOW, WINDOW), self.backend.tile)
+        unread, batches = patches.batches(size), []
+        for _ in range(0, len(patches.names), size):
+            with observer.timing("decode"):
+                olr = next(unread)
+            batches.append(self.score_patches(olr))
         layers = interpret(np.concatenate(batches).T, self.manifest)
         table = pd.DataFrame(
             {"patch": patches.names} | {name: layers[name] for name in PATCH_COLUMNS if name in layers}
@@ -140,19 +246,42 @@ class Detector:
         return table.astype({"detected": "Int8", "grade": "Int8"})
 
     def score_pixels(self, olr: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        """A regridder's pixels and its `inside` windows, to (channel, row, column) scores."""
+        """Score one step that is on the lattice already.
+
+        Args:
+            olr: A regridder's (y, x) pixels in W m-2, NaN where missing.
+            inside: Its (row, column) mask of the windows within the field.
+
+        Returns:
+            The graph's output as (channel, row, column), NaN where not scored.
+        """
         return self._score_stack(olr[None], inside)[0]
 
     def score_patches(self, olr: np.ndarray) -> np.ndarray:
-        """(patch, 64, 64) OLR to (patch, channel) scores."""
+        """Score windows that are cut already.
+
+        Args:
+            olr: (patch, 64, 64) pixels in W m-2, NaN where missing.
+
+        Returns:
+            The graph's output as (patch, channel), NaN for a patch that is flat or has large gaps.
+        """
         filled, scorable = fill_windows(olr)
         scorable &= (np.ptp(filled, axis=(1, 2)) > _FLAT_OLR) | (filled[:, 0, 0] >= CLEAR_SKY_OLR)
-        return np.where(scorable[:, None], self.session.run(scale_olr(filled))[..., 0, 0], np.float32("nan"))
+        return np.where(scorable[:, None], self.backend.run(scale_olr(filled))[..., 0, 0], np.float32("nan"))
 
     def scan(self, images: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        """Scaled images without gaps, and the windows wanted, to (image, channel, row, column) scores."""
-        scan = partial(scan_dense, tile=self.session.tile) if self.dense else scan_windows
-        return scan(self.session.run, images, wanted, self._channels)
+        """Run the graph alone, with no filling or scaling.
+
+        Args:
+            images: Scaled OLR without gaps, as (image, y, x).
+            wanted: Which windows to score, as (image, row, column).
+
+        Returns:
+            The graph's output as (image, channel, row, column), NaN where not wanted.
+        """
+        scan = partial(scan_dense, tile=self.backend.tile) if self.dense else scan_windows
+        return scan(self.backend.run, images, wanted, self._channels)
 
     def _score_stack(self, olr: np.ndarray, inside: np.ndarray) -> np.ndarray:
         filled, scorable = fill_stack(olr)
@@ -164,7 +293,7 @@ class Detector:
         self, values: xr.Variable | np.ndarray, regrid: Regridder, observer: Observer
     ) -> np.ndarray:
         leading = values.shape[: -len(regrid.dims)]
-        steps, size = list(np.ndindex(leading)), images_per_run(regrid.region.pixel_shape, self.session.tile)
+        steps, size = list(np.ndindex(leading)), images_per_run(regrid.region.pixel_shape, self.backend.tile)
         scores = np.empty((len(steps), self._channels, *regrid.inside.shape), dtype=np.float32)
 
         def on_lattice(step: tuple[int, ...]) -> np.ndarray:
@@ -184,11 +313,8 @@ class Detector:
                 observer.scored(pixels, regrid.inside, step_scores)
         return scores.reshape(*leading, *scores.shape[1:])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _revive, (self.manifest.model_dump_json(), self.bundle.graph, self._settings)
-
     def __dask_tokenize__(self) -> tuple[Any, ...]:
-        return self.bundle.fingerprint, self._settings
+        return self.manifest.model_dump_json(), self.backend.device.name, self.dense
 
 
 def _one_ahead(read: Callable[[int], np.ndarray], starts: range) -> Iterator[np.ndarray]:
@@ -202,9 +328,3 @@ def _one_ahead(read: Callable[[int], np.ndarray], starts: range) -> Iterator[np.
             yield current
             current = following.result()
         yield current
-
-
-@lru_cache(maxsize=2)
-def _revive(manifest: str, graph: bytes, settings: tuple[str, int | None, bool | None]) -> Detector:
-    """Each process starts one session, however many tasks bring it the detector."""
-    return Detector(Bundle(Manifest.model_validate_json(manifest), graph), *settings)

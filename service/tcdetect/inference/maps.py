@@ -14,7 +14,7 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 from tcdetect import __version__
 from tcdetect.fields import regridder_for
 from tcdetect.files import atomic_path, netcdf_name
-from tcdetect.inference.bundle import GRAPH_FILE, Bundle
+from tcdetect.inference.bundle import GRAPH_FILE
 from tcdetect.inference.manifest import Manifest
 from tcdetect.lattice import Region
 from tcdetect.outputs import ATTRIBUTES, CYCLONE_CODE
@@ -65,9 +65,8 @@ def interpret(scores: Any, manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
+def build_maps(scores: Any, layout: MapLayout, manifest: Manifest) -> xr.Dataset:
     """`scores` is a NumPy or Dask array of (*steps, channel, row, column)."""
-    manifest = bundle.manifest
     layers = interpret(np.moveaxis(scores, -3, 0), manifest)
     variables = {name: ([*layout.steps, "lat", "lon"], layer) for name, layer in layers.items()}
     variables["grade_probability"] = (

@@ -11,7 +11,7 @@ from math import ceil, prod
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tcdetect.inference.backends.onnx_runtime import CPU_TILE
+from tcdetect.inference.backends.devices import CPU_TILE
 from tcdetect.lattice import STRIDE, WINDOW, pixels_spanned
 
 Network = Callable[[np.ndarray], np.ndarray]

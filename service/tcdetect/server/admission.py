@@ -86,7 +86,7 @@ class Scoring:
             started, detector = perf_counter(), self.model.detector
             own.add("queue", started - queued)
             upload = upload._replace(from_page=isinstance(query, DetectQuery) and query.page)
-            job = Job(upload, query, detector.manifest, detector.session.tile)
+            job = Job(upload, query, detector.manifest, detector.backend.tile, detector.backend.device)
             body, report = await worker.run(job, partial(self.model.run, detector, own))
         self._metrics.record_input(report, detector.manifest.training_olr)
         if isinstance(body, RequestError):

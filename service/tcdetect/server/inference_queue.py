@@ -7,21 +7,21 @@ from time import perf_counter
 
 import numpy as np
 
-from tcdetect.inference.backends.onnx_runtime import Session
+from tcdetect.inference.backends import Backend
 from tcdetect.inference.scanning import images_per_run
 from tcdetect.server.jobs import Report
 
 
 @dataclass(eq=False)
 class _Turn:
-    session: Session
+    backend: Backend
     images: np.ndarray
     report: Report
     asked: float = field(default_factory=perf_counter)
     scores: Future[np.ndarray] = field(default_factory=Future)
 
 
-class Turns:
+class InferenceQueue:
     """Requests take turns tile by tile, so that a long one cannot hold up a short one.
 
     Small images of one shape that are waiting together share a run. Nothing waits for company.
@@ -33,9 +33,9 @@ class Turns:
         self._lock = threading.Lock()
         self.failures_in_a_row = 0
 
-    def run(self, session: Session, images: np.ndarray, report: Report) -> np.ndarray:
+    def run(self, backend: Backend, images: np.ndarray, report: Report) -> np.ndarray:
         """Blocks until the images are scored."""
-        turn = _Turn(session, images, report)
+        turn = _Turn(backend, images, report)
         with self._lock:
             self._waiting.append(turn)
         self._thread.submit(self._run_next)
@@ -46,7 +46,7 @@ class Turns:
             return
         started = perf_counter()
         try:
-            scores = turns[0].session.run(np.concatenate([turn.images for turn in turns]))
+            scores = turns[0].backend.run(np.concatenate([turn.images for turn in turns]))
         except Exception as error:
             self.failures_in_a_row += 1
             for turn in turns:
@@ -65,10 +65,10 @@ class Turns:
                 return []
             first, *others = self._waiting
             shape, taken = first.images.shape[1:], [first]
-            room = images_per_run(shape, first.session.tile) - len(first.images)
+            room = images_per_run(shape, first.backend.tile) - len(first.images)
             for turn in others:
                 if (
-                    turn.session is first.session
+                    turn.backend is first.backend
                     and turn.images.shape[1:] == shape
                     and len(turn.images) <= room
                 ):

@@ -14,6 +14,8 @@ from time import perf_counter
 from typing import NamedTuple
 from urllib.parse import quote
 
+from tcdetect.inference.backends import DeviceInUse
+from tcdetect.inference.detector import Observer
 from tcdetect.inference.manifest import Manifest
 from tcdetect.server.failures import RequestError
 from tcdetect.server.schemas import ClassifyQuery, DetectQuery
@@ -60,6 +62,7 @@ class Job(NamedTuple):
     query: DetectQuery | ClassifyQuery
     manifest: Manifest
     tile: tuple[int, int]  # the windows that suit the device in one run
+    device: DeviceInUse
 
 
 class StepSummary(NamedTuple):
@@ -72,7 +75,7 @@ class StepSummary(NamedTuple):
 
 
 @dataclass
-class Report:
+class Report(Observer):
     """What a request did, for metrics, logs and the answer's headers."""
 
     seconds: dict[str, float] = field(default_factory=dict)

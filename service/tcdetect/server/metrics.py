@@ -5,7 +5,8 @@ from math import isnan
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from tcdetect.inference.detector import Detector
+from tcdetect.inference.backends import DeviceInUse
+from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.manifest import OlrStatistics
 from tcdetect.outputs import CYCLONE, PRECURSOR
 from tcdetect.server.jobs import STAGES, Report
@@ -70,12 +71,9 @@ class Metrics:
             self.requests.labels(route, status)
             self.request_seconds.labels(route)
 
-    def show_model(self, detector: Detector) -> None:
-        session = detector.session
+    def show_model(self, bundle: Bundle, device: DeviceInUse) -> None:
         self._model.clear()
-        self._model.labels(
-            detector.manifest.name, detector.bundle.fingerprint[:12], session.provider, session.device
-        ).set(1)
+        self._model.labels(bundle.manifest.name, bundle.fingerprint[:12], device.provider, device.name).set(1)
 
     def record(self, report: Report) -> None:
         for stage, seconds in report.seconds.items():

@@ -1,4 +1,4 @@
-"""The one warmed session."""
+"""The one warmed model."""
 
 import asyncio
 import logging
@@ -6,10 +6,11 @@ import logging
 import numpy as np
 
 from tcdetect.errors import BundleError, TcdetectError
+from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.detector import Detector
 from tcdetect.lattice import pixels_spanned
 from tcdetect.server.failures import Cause, RequestError
-from tcdetect.server.inference_queue import Turns
+from tcdetect.server.inference_queue import InferenceQueue
 from tcdetect.server.jobs import Report
 from tcdetect.server.logs import log
 from tcdetect.server.metrics import Metrics
@@ -25,19 +26,19 @@ class ServedModel:
 
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self._settings, self._metrics = settings, metrics
-        self._turns = Turns()
+        self._queue = InferenceQueue()
         self._reloading = asyncio.Lock()
-        self._adopt(self._load())
+        self._adopt(*self._load())
 
     @property
     def broken(self) -> bool:
-        return self._turns.failures_in_a_row >= _FAILURES_UNTIL_BROKEN
+        return self._queue.failures_in_a_row >= _FAILURES_UNTIL_BROKEN
 
     async def reload(self) -> None:
         """Read the bundle again. If it is bad, the old one goes on serving."""
         async with self._reloading:
             try:
-                detector = await asyncio.to_thread(self._load)
+                loaded = await asyncio.to_thread(self._load)
             except TcdetectError as error:
                 self._metrics.reloads.labels("failure").inc()
                 log("reload failed", logging.ERROR, reason=str(error))
@@ -45,15 +46,16 @@ class ServedModel:
                     "The bundle is damaged or does not run, so the old one still serves. The log says why."
                 )
                 raise RequestError(Cause.BAD_BUNDLE, detail) from error
-            self._adopt(detector)
+            self._adopt(*loaded)
             self._metrics.reloads.labels("success").inc()
 
     def run(self, detector: Detector, report: Report, images: np.ndarray) -> np.ndarray:
-        return self._turns.run(detector.session, images, report)
+        return self._queue.run(detector.backend, images, report)
 
-    def _load(self) -> Detector:
+    def _load(self) -> tuple[Bundle, Detector]:
         settings = self._settings
-        detector = Detector.load(settings.model, settings.device, threads=settings.threads)
+        bundle = Bundle.load(settings.model)
+        detector = Detector.load(bundle, settings.device, threads=settings.threads)
         olr = np.full([pixels_spanned(n) for n in _WARMING_WINDOWS], detector.manifest.training_olr.mean)
         remedy = "Export the bundle again."
         try:
@@ -64,12 +66,10 @@ class ServedModel:
             ) from error
         if not np.isfinite(scores).all():
             raise BundleError(f"{settings.model} gives scores that are not finite. {remedy}")
-        return detector
+        return bundle, detector
 
-    def _adopt(self, detector: Detector) -> None:
-        self.detector, self._turns.failures_in_a_row = detector, 0
-        self._metrics.show_model(detector)
-        session = detector.session
-        log(
-            "model loaded", model=detector.manifest.name, device=session.device, cpu_reason=session.cpu_reason
-        )
+    def _adopt(self, bundle: Bundle, detector: Detector) -> None:
+        self.detector, self._queue.failures_in_a_row = detector, 0
+        device = detector.backend.device
+        self._metrics.show_model(bundle, device)
+        log("model loaded", model=bundle.manifest.name, device=device.name, cpu_reason=device.cpu_reason)

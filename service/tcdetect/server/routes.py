@@ -112,9 +112,9 @@ def v1_routes(scoring: Scoring, settings: Settings) -> APIRouter:
         detector = scoring.model.detector
         return ModelInfo(
             name=detector.manifest.name,
-            provider=detector.session.provider,
-            device=detector.session.device,
-            cpu_reason=detector.session.cpu_reason,
+            provider=detector.backend.device.provider,
+            device=detector.backend.device.name,
+            cpu_reason=detector.backend.device.cpu_reason,
             thresholds=detector.manifest.thresholds,
             manifest=detector.manifest,
             limits=scoring.limits,

@@ -7,7 +7,7 @@ import numpy as np
 
 from tcdetect.evaluation.calibration import FEWEST_TARGETS
 from tcdetect.fields import as_olr, regridder_for
-from tcdetect.inference.backends.onnx_runtime import Session
+from tcdetect.inference.backends.onnx_runtime import OnnxRuntime
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle, checksum
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import Manifest, MemberRecord, OlrStatistics
@@ -56,7 +56,7 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     difference = check_graph(graph, ensemble, _mosaics((storms if len(storms.windows) else patches).windows))
 
     report("Setting the thresholds")
-    thresholds = thresholds_for(Session(graph, "cpu").run, patches, storms, recipe.voting)
+    thresholds = thresholds_for(OnnxRuntime(graph, "cpu").run, patches, storms, recipe.voting)
     for key, targets in targets_of(patches, storms).items():
         report(f"{key}: {len(targets.truth)} validation images of {storms_in(targets.truth)} storms")
         if parent and storms_in(targets.truth) < FEWEST_TARGETS:
@@ -80,10 +80,10 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     )
 
     report("Validating, and finding the coarsest input that keeps its skill")
-    detector = Detector(Bundle(manifest, graph))
+    detector = Detector.load(Bundle(manifest, graph))
     skill = skill_on(detector, data)
     if parent:
-        report(comparison(skill_on(Detector(parent), data), skill))
+        report(comparison(skill_on(Detector.load(parent), data), skill))
     limits, resolution = choose_limits(detector, data)
     validation = {"largest_difference_from_torch": difference, **skill, "resolution": resolution}
     return Bundle(manifest.model_copy(update={"limits": limits, "validation": validation}), graph)

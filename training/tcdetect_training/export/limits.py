@@ -1,7 +1,6 @@
 """How skill falls on coarse or time-averaged input, and where a bundle should refuse it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +89,7 @@ def _nearest(axis: np.ndarray, places: np.ndarray) -> np.ndarray:
 def without_limits(detector: Detector) -> Detector:
     """The same detector, but it accepts any spacing and any time mean."""
     manifest = detector.manifest.model_copy(update={"limits": NO_LIMITS})
-    return Detector(replace(detector.bundle, manifest=manifest), detector.session.device)
+    return Detector(manifest, detector.backend)
 
 
 def degraded_skill(

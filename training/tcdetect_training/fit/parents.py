@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tcdetect.errors import InputError
-from tcdetect.inference.backends.onnx_runtime import Session
+from tcdetect.inference.backends.onnx_runtime import OnnxRuntime
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle
 from tcdetect_training.networks.ensemble import Ensemble, channels_last, run_on
 from tcdetect_training.networks.graph import ensemble_of
@@ -74,7 +74,7 @@ def teacher_of(bundle: Bundle, device: torch.device, bfloat16: bool) -> Callable
     Members take the views in turn. The loss is nearly linear in its targets, so on average little is lost.
     """
     if not bundle.manifest.window_exact:
-        session = Session(bundle.graph, "cpu" if device.type == "cpu" else "auto")
+        session = OnnxRuntime(bundle.graph, "cpu" if device.type == "cpu" else "auto")
         return lambda windows, step: torch.from_numpy(session.run(windows)).to(device)
     whole = ensemble_of(bundle).folded().requires_grad_(False)
     channels_last(whole, device)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tcdetect.grades import GRADES
-from tcdetect.inference.backends.onnx_runtime import CPU_TILE
+from tcdetect.inference.backends.devices import CPU_TILE, DeviceInUse
 from tcdetect.outputs import CORE_OUTPUTS, Channels
 from tcdetect_training.networks.member import Member, split_heads
 from tcdetect_training.networks.views import MIRRORS, WindowViews
@@ -90,13 +90,13 @@ class Ensemble(nn.Module):
 
 
 class TorchBackend:
-    """Runs an ensemble where a graph's session would. `device` is torch's name, such as "cuda:1"."""
+    """A back end that runs an ensemble in torch. `device` is torch's name, such as "cuda:1"."""
 
     tile = CPU_TILE
 
     def __init__(self, ensemble: Ensemble, device: str = "cpu", bfloat16: bool = False) -> None:
         self._ensemble = channels_last(ensemble.folded(), device)
-        self.device, self._bfloat16 = device, bfloat16
+        self.device, self._bfloat16 = DeviceInUse(device, "torch"), bfloat16
 
     @torch.inference_mode()
     def run(self, images: np.ndarray) -> np.ndarray:

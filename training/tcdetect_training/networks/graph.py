@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tcdetect.errors import BundleError, InputError
-from tcdetect.inference.backends.onnx_runtime import INPUT_NAME, OUTPUT_NAME, Session
+from tcdetect.inference.backends.onnx_runtime import INPUT_NAME, OUTPUT_NAME, OnnxRuntime
 from tcdetect.inference.bundle import Bundle
 from tcdetect.lattice import STRIDE, WINDOW, pixels_spanned
 from tcdetect_training.networks.ensemble import Ensemble, TorchBackend
@@ -54,7 +54,7 @@ def export_graph(ensemble: Ensemble) -> bytes:
 
 def check_graph(graph: bytes, ensemble: Ensemble, images: np.ndarray) -> float:
     """Raise unless ONNX Runtime agrees with torch on these scaled images, whole and as single windows."""
-    session = Session(graph, "cpu")
+    session = OnnxRuntime(graph, "cpu")
     height, width = (pixels - pixels % STRIDE for pixels in images.shape[1:])
     reference, differences = TorchBackend(ensemble), []
     whole = images[:1, :height, : max(width - STRIDE, WINDOW)]

@@ -1,51 +1,36 @@
-"""An ONNX Runtime session on the device that was asked for."""
+"""The back end for CPUs and NVIDIA GPUs: ONNX Runtime."""
 
 import contextlib
-import ctypes
 import io
-import sys
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import onnxruntime as ort
 from dask.system import CPU_COUNT
 
 from tcdetect.errors import BundleError, DeviceError
-from tcdetect.grades import GRADES
-from tcdetect.inference.backends.devices import DeviceChoice, parse_device
+from tcdetect.inference.backends import DeviceInUse, shared_backend
+from tcdetect.inference.backends.devices import CPU_TILE, GPU_TILE, DeviceChoice, parse_device, visible_gpus
 from tcdetect.inference.backends.fixed_shapes import FixedShapes
-from tcdetect.lattice import GLOBAL_COLUMNS
 
 INPUT_NAME = "scaled_olr"
 OUTPUT_NAME = "scores"
 
-# The channels of the graph's output.
-PROBABILITY = 0
-CYCLONE_PROBABILITY = 1
-GRADE_PROBABILITY = slice(2, 2 + GRADES)
-OFFSET_NORTH, OFFSET_EAST = 2 + GRADES, 3 + GRADES  # pixels from the window's centre to the storm's
-CHANNELS = 4 + GRADES
-
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
 
-# In windows. On a CPU, larger tiles leave the cache and smaller ones repeat more of their edges.
-CPU_TILE = (81, 80)
-GPU_TILE = (81, GLOBAL_COLUMNS)
 
-
-class Session:
-    """Thread-safe. `device` and `provider` say where the graph really runs."""
-
+class OnnxRuntime:
     def __init__(self, graph: bytes, device: str = "auto", threads: int | None = None) -> None:
-        choice = parse_device(device)
+        self._arguments = graph, device, threads
         # ONNX Runtime's own default ignores a container's CPU quota and the process's affinity.
         self.threads = threads or CPU_COUNT
-        self.cpu_reason: str | None = None
         self._run: Callable[[np.ndarray], np.ndarray]
+        choice, cpu_reason = parse_device(device), None
         if choice.kind != "cpu":
-            gpu = DeviceChoice("cuda", choice.gpu or 0, choice.tf32)
+            gpu = choice._replace(kind="cuda", gpu=choice.gpu or 0)
             try:
                 self._run = self._on_cuda(graph, gpu)
             except DeviceError as error:
@@ -54,16 +39,18 @@ class Session:
                         f"CUDA was asked for, but {error}. Install the NVIDIA driver and tcdetect's cuda "
                         "extra, or use ⟦device=cpu⟧."
                     ) from error
-                self.cpu_reason = str(error)
+                cpu_reason = str(error)
             else:
-                self.provider, self.device, self.tile = CUDA, str(gpu), GPU_TILE
+                self.device, self.tile = DeviceInUse(str(gpu), CUDA), GPU_TILE
                 return
         self._run = self._on_cpu(graph)
-        self.provider, self.device, self.tile = CPU, "cpu", CPU_TILE
+        self.device, self.tile = DeviceInUse("cpu", CPU, cpu_reason), CPU_TILE
 
     def run(self, images: np.ndarray) -> np.ndarray:
-        """Scaled (batch, height, width) images to (batch, channel, row, column) scores."""
         return self._run(images)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shared_backend, self._arguments
 
     def _options(self) -> ort.SessionOptions:
         options = ort.SessionOptions()
@@ -89,9 +76,10 @@ class Session:
     def _on_cuda(self, graph: bytes, gpu: DeviceChoice) -> FixedShapes:
         if CUDA not in ort.get_available_providers():
             raise DeviceError("this build of ONNX Runtime has no CUDA provider")
-        if not _has_nvidia_driver():
+        if visible_gpus() is None:
             raise DeviceError("there is no NVIDIA driver")
-        settings = {"device_id": gpu.gpu, "use_tf32": int(gpu.tf32), "cudnn_conv_algo_search": "HEURISTIC"}
+        tf32 = int(gpu.precision == "+tf32")
+        settings = {"device_id": gpu.gpu, "use_tf32": tf32, "cudnn_conv_algo_search": "HEURISTIC"}
         providers = [(CUDA, settings), CPU]
         start = partial(ort.InferenceSession, graph, self._options(), providers, enable_fallback=False)
         # ONNX Runtime prints its complaints to standard output, where our results go.
@@ -104,11 +92,3 @@ class Session:
         if provider != CUDA:
             raise DeviceError("ONNX Runtime could not load the CUDA and cuDNN libraries")
         return FixedShapes(start, gpu.kind, gpu.gpu or 0)
-
-
-def _has_nvidia_driver() -> bool:
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    return True

@@ -3,10 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from tcdetect.fields.patches import Patches, open_patches
+from tcdetect.fields.patches import open_patches
 from tcdetect.inference.detector import Detector
 from tcdetect.notices import collected_warnings
 from tcdetect.server.jobs import Report, Upload
@@ -28,26 +25,13 @@ def classify(
             patches = stack.enter_context(open_patches(path, max_patches=limits.max_patches, **hints))
         if path != upload.path:
             patches.names = [upload.name]
-        table = detector.classify(_TimedPatches(patches, report))
+        table = detector.classify(patches, observer=report)
     report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
     report.windows = int(table["probability"].notna().sum())
     with report.timing("encode"):
         if query.format == "json":
             return bodies.patches_json(table, detector.manifest, report)
         return csv_text(table).encode()
-
-
-class _TimedPatches(Patches):
-    def __init__(self, patches: Patches, report: Report) -> None:
-        self.names, self._patches, self._report = patches.names, patches, report
-
-    @property
-    def truth(self) -> pd.DataFrame:
-        return self._patches.truth
-
-    def read(self, part: slice) -> np.ndarray:
-        with self._report.timing("decode"):
-            return self._patches.read(part)
 
 
 def _with_true_suffix(path: Path) -> Path:

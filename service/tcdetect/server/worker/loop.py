@@ -8,6 +8,7 @@ from contextlib import suppress
 from math import ceil
 from multiprocessing.connection import Connection
 
+import numpy as np
 import psutil
 
 from tcdetect.errors import InputError, TooLargeError
@@ -20,9 +21,19 @@ from tcdetect.server.settings import MEGABYTE, Limits
 from tcdetect.server.worker.classify_job import classify
 from tcdetect.server.worker.detect_job import detect
 from tcdetect.server.worker.hdf5_checks import inflate_upload, screen_hdf5
-from tcdetect.server.worker.piped_backend import remote_detector
 
 _GRACE_SECONDS = 5
+
+
+class _PipedBackend:
+    """The service's back end. Gaps are filled and tiles cut here, so that its thread only runs the graph."""
+
+    def __init__(self, pipe: Connection, job: Job) -> None:
+        self._pipe, self.tile, self.device = pipe, job.tile, job.device
+
+    def run(self, images: np.ndarray) -> np.ndarray:
+        self._pipe.send(images)
+        return self._pipe.recv()
 
 
 def take_jobs(pipe: Connection, limits: Limits) -> None:
@@ -34,7 +45,7 @@ def take_jobs(pipe: Connection, limits: Limits) -> None:
             pipe.send(STARTED)
             # Ends a hung worker even if the service, which should, has been killed.
             signal.alarm(ceil(limits.deadline_seconds) + _GRACE_SECONDS)
-            pipe.send(_outcome(job, remote_detector(job, pipe), limits))
+            pipe.send(_outcome(job, Detector(job.manifest, _PipedBackend(pipe, job)), limits))
             signal.alarm(0)
 
 
