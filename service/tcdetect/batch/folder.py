@@ -108,7 +108,7 @@ class OutputFolder:
         scored = {entry.path: entry.signature for entry in self.record.inputs}
         if path.exists() and signature(path) != scored.get(path):
             raise InputError(f"{path} has changed since it was scored. Score it again.")
-        return open_field(path, **self.record.settings.reading.model_dump())
+        return open_field(path, **self.record.settings.reading.given)
 
     def maps(self) -> xr.Dataset:
         """All maps in time order, as Dask arrays, with the first file's attributes. Close it after use."""

@@ -10,7 +10,7 @@ from typing import Any
 from tcdetect.batch.bundles import choose_bundle
 from tcdetect.batch.inputs import find_inputs
 from tcdetect.batch.passes import Passes, Progress, WorkersOnDemand
-from tcdetect.batch.record import TRACKS, FolderRecord, InputEntry, ReadOptions, ScoringSettings
+from tcdetect.batch.record import TRACKS, FolderRecord, InputEntry, ScoringSettings
 from tcdetect.batch.retention import Retention
 from tcdetect.batch.summary import Summary, describe_failures, mean_scored_fraction, warnings_of
 from tcdetect.batch.timeline import check_periods, joint_calendar, name_some
@@ -19,6 +19,7 @@ from tcdetect.errors import BlankStartError, InputError
 from tcdetect.inference.backends.devices import parse_device
 from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
+from tcdetect.read_options import ReadOptions
 from tcdetect.storms import LinkRules
 from tcdetect.storms.tracks import link
 from tcdetect.wording import Message, counted

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Final
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from tcdetect.calendars import REAL_CALENDAR
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
 from tcdetect.inference.bundle import checksum
+from tcdetect.read_options import ReadOptions
 from tcdetect.storms.link_rules import LinkRules
 
 FORMAT_VERSION: Final = 2
@@ -31,16 +32,6 @@ _SHIPPED_WITH_FORMAT_1 = (
 )
 
 
-class ReadOptions(BaseModel):
-    """The arguments of `open_field`."""
-
-    model_config = ConfigDict(frozen=True)
-
-    variable: str | None = None
-    units: str | None = None
-    accumulation: str | None = None
-
-
 class ScoringSettings(BaseModel):
     """All that decides the maps, besides the input."""
 
@@ -52,8 +43,8 @@ class ScoringSettings(BaseModel):
     def differences(self, wanted: "ScoringSettings") -> list[str]:
         found = [
             f"⟦{name}⟧ {old or 'left out'}, not {new or 'left out'}"
-            for (name, old), (_, new) in zip(self.reading, wanted.reading, strict=True)
-            if old != new
+            for name, old in vars(self.reading).items()
+            if old != (new := getattr(wanted.reading, name))
         ]
         if self.model_fingerprint != wanted.model_fingerprint:
             old, new = (f"{each.model} ({each.model_fingerprint[:8]})" for each in (self, wanted))

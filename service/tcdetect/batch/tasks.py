@@ -16,7 +16,7 @@ import xarray as xr
 
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import PartFiles, join_maps, plain
-from tcdetect.batch.record import ReadOptions, Survey
+from tcdetect.batch.record import Survey
 from tcdetect.calendars import REAL_CALENDAR, to_seconds
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.fields import check_scorable, open_field, regridder_for
@@ -25,6 +25,7 @@ from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import Limits
 from tcdetect.inference.maps import write_maps
 from tcdetect.notices import Notices, collected_warnings, warn
+from tcdetect.read_options import ReadOptions
 from tcdetect.storms import find_detections
 
 # A global field has 1.84 million pixels.
@@ -172,7 +173,7 @@ def _opened(source: SignedInput) -> Iterator[xr.DataArray]:
         if source not in _open_inputs:
             _close_all()
             with collected_warnings() as notices:
-                _open_inputs[source] = open_field(source.path, **source.reading.model_dump()), notices
+                _open_inputs[source] = open_field(source.path, **source.reading.given), notices
         olr, notices = _open_inputs[source]
         notices.pass_on()
         yield olr

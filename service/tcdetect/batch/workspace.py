@@ -8,6 +8,7 @@ The record names a map before it exists and until it is gone, and no map is dele
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -241,7 +242,7 @@ def _made_with(record: FolderRecord, wanted: ScoringSettings) -> ScoringSettings
     reading = record.settings.reading
     is_said_later = (reading.accumulation, wanted.reading.accumulation) == (None, "instant")
     if is_said_later and all(e.period_stated is False and e.averaging_hours == 0 for e in record.inputs):
-        reading = reading.model_copy(update={"accumulation": "instant"})
+        reading = replace(reading, accumulation="instant")
     return record.settings.model_copy(update={"reading": reading})
 
 

@@ -8,6 +8,7 @@ import typer
 from tcdetect.cli.cases import Labels, Model, Scored, Tracks, open_case
 from tcdetect.cli.options import Accumulation, Device, Units, Variable
 from tcdetect.errors import InputError
+from tcdetect.read_options import ReadOptions
 
 
 def calibrate(
@@ -30,8 +31,8 @@ def calibrate(
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty. Name a new folder, so that no bundle is lost.")
     old = Bundle.load(model or DEFAULT_MODEL)
-    reading = {"variable": variable, "units": units, "accumulation": accumulation}
-    with open_case(path, tracks, labels, model, device, **reading) as case:
+    reading = ReadOptions(variable, units, accumulation)
+    with open_case(path, tracks, labels, model, device, reading) as case:
         if isinstance(case, FieldCase) and case.maps.attrs["model_sha256"] != old.manifest.sha256[GRAPH_FILE]:
             raise InputError(
                 f"{path} was scored with the model {case.maps.attrs['model']}, which has other weights than "

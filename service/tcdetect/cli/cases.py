@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tcdetect.cli.console import load_detector, note
 from tcdetect.errors import InputError
+from tcdetect.read_options import ReadOptions
 
 if TYPE_CHECKING:
     import numpy as np
@@ -32,7 +34,7 @@ Model = Annotated[
 
 @contextmanager
 def open_case(
-    path: Path, tracks: Path | None, labels: Path | None, model: str | None, device: str, **reading: Any
+    path: Path, tracks: Path | None, labels: Path | None, model: str | None, device: str, reading: ReadOptions
 ) -> Iterator["FieldCase | PatchCase"]:
     from tcdetect import find_detections, open_field
     from tcdetect.batch.folder import OutputFolder
@@ -51,7 +53,7 @@ def open_case(
     if tracks is None:
         if is_output:
             raise InputError(f"{path} holds maps, which are compared with best tracks. Give --tracks.")
-        with open_patches(path, variable=reading["variable"], units=reading["units"]) as patches:
+        with open_patches(path, variable=reading.variable, units=reading.units) as patches:
             labelled = truth_for(patches, labels)
             if labelled.attrs.get("reading"):
                 note(labelled.attrs["reading"])
@@ -65,7 +67,7 @@ def open_case(
             maps, rules = maps.isel(time=known), folder.record.link_rules or LinkRules()
             yield FieldCase(maps, detections_in(maps, folder.detections()), truth, rules, unknown)
     else:
-        with open_field(path, **reading) as field:
+        with open_field(path, **reading.given) as field:
             truth, known, unknown = _read_truth(tracks, field)
             maps = load_detector(model or DEFAULT_MODEL, device).detect(field).isel(time=known)
         yield FieldCase(maps, find_detections(maps), truth, LinkRules(), unknown)
@@ -85,13 +87,12 @@ def _read_truth(path: Path, frames: "xr.Dataset | xr.DataArray") -> tuple["BestT
 
 
 def _check_scored_as_asked(
-    path: Path, used: "ScoringSettings", model: str | None, reading: dict[str, Any]
+    path: Path, used: "ScoringSettings", model: str | None, reading: ReadOptions
 ) -> None:
     """A folder is not scored again, so other options would have no effect."""
     from tcdetect.inference.bundle import Bundle
 
-    given = {name: value for name, value in reading.items() if value is not None}
-    asked = used.model_copy(update={"reading": used.reading.model_copy(update=given)})
+    asked = used.model_copy(update={"reading": replace(used.reading, **reading.given)})
     if model:
         bundle = Bundle.load(model)
         asked.model, asked.model_fingerprint = bundle.manifest.name, bundle.fingerprint

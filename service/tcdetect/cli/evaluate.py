@@ -11,6 +11,7 @@ from tcdetect.cli.console import note, print_figures, with_flags
 from tcdetect.cli.options import Accumulation, Device, Json, Units, Variable
 from tcdetect.notices import collected_warnings
 from tcdetect.plots.choices import check_suffix
+from tcdetect.read_options import ReadOptions
 
 
 def evaluate(
@@ -28,11 +29,11 @@ def evaluate(
     """Measure skill against best tracks or labels, with 95% intervals."""
     if plot:
         check_suffix(plot)
-    reading = {"variable": variable, "units": units, "accumulation": accumulation}
+    reading = ReadOptions(variable, units, accumulation)
     with ExitStack() as stack:
         try:
             with collected_warnings() as notices:
-                case = stack.enter_context(open_case(path, tracks, labels, model, device, **reading))
+                case = stack.enter_context(open_case(path, tracks, labels, model, device, reading))
                 figures = case.figures()
         finally:
             notices.pass_on()

@@ -34,6 +34,7 @@ from tcdetect.fields.time import (
 )
 from tcdetect.fields.units import Quantity
 from tcdetect.fields.variables import Choice, choose
+from tcdetect.read_options import ReadOptions
 
 MAX_CELLS = 200_000_000
 MAX_STEPS = 5_000_000
@@ -69,7 +70,7 @@ def open_field(
     sources, close = open_sources(path)
     with ExitStack() as on_failure:
         on_failure.callback(close)
-        olr = _build(choose(sources, variable, units), accumulation, max_cells, max_steps)
+        olr = _build(sources, ReadOptions(variable, units, accumulation), max_cells, max_steps)
         on_failure.pop_all()
     olr.attrs["source"] = path.name
     olr.set_close(close)
@@ -85,19 +86,19 @@ def as_olr(
 ) -> xr.DataArray:
     """What `open_field` gives, from an xarray object. Dask arrays stay lazy. It can be applied twice."""
     if isinstance(data, xr.Dataset):
-        choice = choose(sources_among(data.variables, data.attrs), variable, units)
+        sources = sources_among(data.variables, data.attrs)
     elif isinstance(data, xr.DataArray):
         if is_unchanged(data.variable) and units is None and accumulation is None and _is_placed(data):
             return _time_first(data)
-        name = "the field" if data.name is None else str(data.name)
+        variable = "the field" if data.name is None else str(data.name)
         coords = {str(key): coord for key, coord in data.coords.variables.items()}
-        choice = choose([Source(name, data.variable, coords, {})], name, units)
+        sources = [Source(variable, data.variable, coords, {})]
     else:
         raise InputError(
             f"Got a {type(data).__name__}; expected an xarray Dataset or DataArray. Open a file with "
             "open_field."
         )
-    olr = _build(choice, accumulation, MAX_CELLS, MAX_STEPS)
+    olr = _build(sources, ReadOptions(variable, units, accumulation), MAX_CELLS, MAX_STEPS)
     olr.attrs.setdefault("source", Path(data.encoding.get("source", "")).name)
     return olr
 
@@ -117,7 +118,8 @@ def _time_first(olr: xr.DataArray) -> xr.DataArray:
     return olr if olr.dims[: len(leading)] == leading else olr.transpose(*leading, ...)
 
 
-def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: int) -> xr.DataArray:
+def _build(sources: list[Source], options: ReadOptions, max_cells: int, max_steps: int) -> xr.DataArray:
+    choice = choose(sources, options)
     choice = choice._replace(source=with_stated_times(choice.source))
     source, field = choice.source, choice.source.field
     placement = find_placement(source, time_dims(source))
@@ -130,7 +132,7 @@ def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: 
     records = find_records(source, sizes)
     planes = Planes(choice, sizes, tuple(renamed))
     periods = find_periods(
-        choice, records, accumulation, lambda record: planes.clearest(record) * choice.unit.scale
+        choice, records, options.accumulation, lambda record: planes.clearest(record) * choice.unit.scale
     )
     steps = plan_steps(source.name, records, periods, choice.unit.quantity is Quantity.ENERGY)
 
@@ -146,7 +148,7 @@ def _build(choice: Choice, accumulation: str | None, max_cells: int, max_steps: 
         ),
         coords={**{dim: labels for dim, labels in leading.items() if labels is not None}, **grid},
         name="olr",
-        attrs=_attrs(choice, steps, told=accumulation is not None, projected="crs" in grid),
+        attrs=_attrs(choice, steps, told=options.accumulation is not None, projected="crs" in grid),
     )
     olr.encoding[ONLY_SELECTED] = True
     if records.first_member is not None:

@@ -23,6 +23,7 @@ from tcdetect.fields.units import Quantity, Unit
 from tcdetect.fields.variables import choose
 from tcdetect.grades import ten_minute_wind
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW
+from tcdetect.read_options import ReadOptions
 
 MAX_PATCHES = 20_000_000
 MAX_PATCH_PIXELS = 1024
@@ -72,16 +73,14 @@ def open_patches(
     else:
         sources, close = open_sources(path)
         try:
-            yield _NetcdfPatches(sources, path.name, variable, units, max_patches)
+            yield _NetcdfPatches(sources, path.name, ReadOptions(variable, units), max_patches)
         finally:
             close()
 
 
 class _NetcdfPatches(Patches):
-    def __init__(
-        self, sources: list[Source], name: str, variable: str | None, units: str | None, max_patches: int
-    ) -> None:
-        source, _, self._unit = choose(sources, variable, units)
+    def __init__(self, sources: list[Source], name: str, options: ReadOptions, max_patches: int) -> None:
+        source, _, self._unit = choose(sources, options)
         self._name, self._field, self._packing = name, source.field, Packing.of(source.field)
         if self._unit.quantity is Quantity.ENERGY:
             raise InputError(f"{name} holds sums in J m-2; expected patches in W m-2 or K. Convert them.")

@@ -11,6 +11,7 @@ from tcdetect.fields.names import Known
 from tcdetect.fields.source import Source, text_of
 from tcdetect.fields.units import UNSTATED, Quantity, Unit, parse_unit
 from tcdetect.notices import warn
+from tcdetect.read_options import ReadOptions
 
 _EXPECTED = "top-of-atmosphere longwave flux (W m-2 or J m-2) or 11 µm brightness temperature (K)"
 _MICRONS = re.compile(r"(\d+\.?\d*)(?:\s*-\s*(\d+\.?\d*))?\s*(?:[uµμ]m\b|micro(?:n|met))")
@@ -23,8 +24,9 @@ class Choice(NamedTuple):
     unit: Unit
 
 
-def choose(sources: list[Source], variable: str | None, units: str | None) -> Choice:
+def choose(sources: list[Source], options: ReadOptions) -> Choice:
     """The variable that the user named, or else the only one that fits best."""
+    variable, units = options.variable, options.units
     source = _best(sources, units) if variable is None else _named(sources, variable)
     if lookalike := _lookalike(source):
         raise InputError(f"{source.name} is {lookalike}; expected {_EXPECTED}. Choose another variable.")

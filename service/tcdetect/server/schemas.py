@@ -1,11 +1,13 @@
 """The types in the OpenAPI document."""
 
+from dataclasses import fields
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from tcdetect.inference.manifest import Manifest, Probability, Thresholds
 from tcdetect.outputs import ATTRIBUTES, CORE_MEASURES, CYCLONE, MEASURES, PRECURSOR
+from tcdetect.read_options import ReadOptions
 from tcdetect.server.settings import Limits
 
 _LONGEST_OPTION = 256
@@ -22,6 +24,10 @@ class _Query(BaseModel):
     units: str = Field(
         "", max_length=_LONGEST_OPTION, description="Its units, where the file's are wrong: `W m-2`, `K`."
     )
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(*(getattr(self, option.name, "") or None for option in fields(ReadOptions)))
 
 
 class DetectQuery(_Query):

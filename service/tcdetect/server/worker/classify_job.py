@@ -21,8 +21,8 @@ def classify(
     path = _with_true_suffix(upload.path)
     with ExitStack() as stack, collected_warnings() as notices:
         with report.timing("decode"):
-            hints = {"variable": query.variable or None, "units": query.units or None}
-            patches = stack.enter_context(open_patches(path, max_patches=limits.max_patches, **hints))
+            opening = open_patches(path, **query.reading.given, max_patches=limits.max_patches)
+            patches = stack.enter_context(opening)
         if path != upload.path:
             patches.names = [upload.name]
         table = detector.classify(patches, observer=report)

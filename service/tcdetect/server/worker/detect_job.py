@@ -28,12 +28,7 @@ def detect(upload: Upload, query: DetectQuery, detector: Detector, limits: Limit
     with collected_warnings() as notices:
         with report.timing("decode"):
             olr = open_field(
-                upload.path,
-                variable=query.variable or None,
-                units=query.units or None,
-                accumulation=query.accumulation or None,
-                max_cells=limits.max_cells,
-                max_steps=limits.max_steps,
+                upload.path, **query.reading.given, max_cells=limits.max_cells, max_steps=limits.max_steps
             )
         olr.attrs["source"] = upload.name
         with olr:
