@@ -13,7 +13,7 @@ from fields.scenes import scene
 from tcdetect import InputError, open_field
 from tcdetect.errors import TooLargeError
 from tcdetect.fields.formats.compression import inflated
-from tcdetect.fields.formats.registry import opener_for
+from tcdetect.fields.formats.registry import format_of
 from tcdetect.fields.patches import open_patches
 
 OLR = scene()
@@ -36,7 +36,7 @@ def compressed(path, compress=gzip.compress):
 @pytest.mark.parametrize("file_format", ["NETCDF3_CLASSIC", "NETCDF4"])
 def test_a_compressed_field_is_read_and_outlives_its_closing(save, file_format, compress):
     path = compressed(save(OLR, format=file_format), compress)
-    assert opener_for(path)
+    assert format_of(path)
     with open_field(path) as olr:
         copy = pickle.dumps(olr)
         xr.testing.assert_equal(olr, OLR)

@@ -5,7 +5,8 @@ import re
 from enum import Enum, auto
 from pathlib import Path
 
-from tcdetect.fields.formats.registry import opener_for
+from tcdetect.fields.formats.compression import COMPRESSED_SUFFIXES
+from tcdetect.fields.formats.registry import is_attempt_at_data, is_named_as_data, starts_as_data
 
 
 class FileKind(Enum):
@@ -15,8 +16,7 @@ class FileKind(Enum):
     UNKNOWN = auto()
 
 
-COMPRESSED = (".gz", ".bz2")
-
+_START_BYTES = 256
 _PARTIAL_ENDING = re.compile(r"\.(part|partial|filepart|crdownload|download|tmp|temp|incomplete|!ut)$")
 _COMPANION_ENDING = re.compile(
     r"""\.(idx|inv|index|gbx\d?|ncx\d?|ctl|cdl|dds|das|dmr|dmrpp|met|aria2
@@ -24,7 +24,8 @@ _COMPANION_ENDING = re.compile(
     |txt|md|rst|pdf|docx?|tex|bib|csv|tsv|xlsx?|json|geojson|xml|ya?ml|toml|cfg|ini|conf|nml|lst|css|js
     |sh|bash|csh|ksh|bat|ps1|py|pyc|ipynb|r|m|jl|ncl|gs|pl|f|f90|c|exe|slurm|sbatch|pbs|onnx
     |png|jpe?g|gif|svg|webp|eps|ps|mp4|log|out|err|[oe]\d{4,}|lock|done|ok
-    )(\.gz|\.bz2|\.\d|~)?$""",
+    )"""
+    + rf"({'|'.join(map(re.escape, COMPRESSED_SUFFIXES))}|\.\d|~)?$",
     re.VERBOSE,
 )
 _COMPANION_NAME = re.compile(
@@ -32,21 +33,13 @@ _COMPANION_NAME = re.compile(
     |namelist|rsl|index\.html?|thumbs\.db|lost\+found|_?success|done)(?![a-z])""",
     re.VERBOSE,
 )
-_DATA_NAME = re.compile(
-    r"\.(nc[34]?|cdf|netcdf|h[de]?f?5|hdf4?|zarr|zip|tar|tgz|7z|rar|xz|zst|z)(?![a-z0-9])|\.[a-z]*gri?b|^wrfout"
-)
-# Nothing, zeros, a web page, zip, HDF4, gzip and bzip2.
-_FAILED_START = re.compile(rb"\0*\Z|\s*<|PK\x03\x04|\x0e\x03\x13\x01|\x1f\x8b|BZh")
 
 
 def is_companion(path: Path) -> bool:
     """By its name alone."""
     name = path.name.lower()
-    return bool(_COMPANION_ENDING.search(name) or (_COMPANION_NAME.match(name) and not _names_data(path)))
-
-
-def _names_data(path: Path) -> bool:
-    return bool(_DATA_NAME.search(path.name.lower()))
+    has_companions_name = _COMPANION_NAME.match(name) and not is_named_as_data(path)
+    return bool(has_companions_name or _COMPANION_ENDING.search(name))
 
 
 def kind_of(path: Path) -> FileKind:
@@ -57,23 +50,23 @@ def kind_of(path: Path) -> FileKind:
     # aria2 writes under the final name, and keeps a file beside it until it is done.
     if _PARTIAL_ENDING.search(name) or os.path.lexists(f"{path}.aria2"):
         return FileKind.PARTIAL
-    if _names_data(path) or not path.exists():
+    if is_named_as_data(path) or not path.exists():
         return FileKind.DATA
     if not path.is_file() or name.endswith((".html", ".htm")):
         return FileKind.UNKNOWN
     with path.open("rb") as file:
-        start = file.read(256)
+        start = file.read(_START_BYTES)
     if start.startswith((b"#!", b"\x7fELF")):
         return FileKind.COMPANION
-    return FileKind.DATA if _FAILED_START.match(start) or opener_for(path) else FileKind.UNKNOWN
+    return FileKind.DATA if is_attempt_at_data(path, start) else FileKind.UNKNOWN
 
 
 def _holds_data(path: Path) -> bool:
-    """Whatever its name says. An index may quote a GRIB message, so only the very start counts."""
+    """Whatever its name says."""
     try:
         if not path.is_file():
             return False
         with path.open("rb") as file:
-            return bool(re.match(rb"CDF[\x01\x02\x05]|\x89HDF|GRIB...[\x01\x02]", file.read(8), re.DOTALL))
+            return starts_as_data(file.read(_START_BYTES))
     except OSError:
         return False

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tcdetect.batch.file_kinds import COMPRESSED, FileKind, is_companion, kind_of
+from tcdetect.batch.file_kinds import FileKind, is_companion, kind_of
 from tcdetect.batch.record import MAPS, RECORD, FolderRecord
 from tcdetect.batch.timeline import name_some
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import reporting_damage
-from tcdetect.fields.formats.registry import is_zarr
+from tcdetect.fields.formats.compression import COMPRESSED_SUFFIXES
+from tcdetect.fields.formats.registry import FORMATS, is_named_as_store, is_store
 from tcdetect.inference.bundle import checksum
 
 
@@ -72,9 +73,14 @@ class _Search:
         data = self.data | {
             path for paths in self._passed.values() for path in paths if _series(path) in series
         }
-        twins = {path for path in data if path.suffix.lower() in COMPRESSED and path.with_suffix("") in data}
+        twins = {
+            path
+            for path in data
+            if path.suffix.lower() in COMPRESSED_SUFFIXES and path.with_suffix("") in data
+        }
+        formats = " nor ".join(each.name for each in FORMATS if each.signature)
         left_out = {
-            "as neither NetCDF nor GRIB": (self._passed[FileKind.UNKNOWN] | self.named_companions) - data,
+            f"as neither {formats}": (self._passed[FileKind.UNKNOWN] | self.named_companions) - data,
             "for the uncompressed file of the same name": twins,
         }
         # A link keeps its own name, which says more than its target's.
@@ -98,7 +104,7 @@ class _Search:
         for folder in {root}.union(*map(expanded, rest.parents)):
             if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):  # noqa: PTH112
                 self._visit(folder, frozenset())
-        in_store = cache(lambda folder: os.access(folder, os.X_OK) and _is_store(folder))
+        in_store = cache(lambda folder: os.access(folder, os.X_OK) and _is_one_input(folder))
         return [match for match in expanded(rest) if not any(map(in_store, match.parents))]
 
     def _visit(self, path: Path, visited: frozenset[Path]) -> None:
@@ -118,7 +124,7 @@ class _Search:
                 self._refuse(path, f"cannot be read ({error.strerror}). Check its permissions and its disk.")
 
     def _visit_folder(self, path: Path, visited: frozenset[Path]) -> None:
-        if _is_store(path):
+        if _is_one_input(path):
             self.take(path)
         elif path.resolve() not in visited:
             for entry in sorted(path.iterdir()):
@@ -137,14 +143,15 @@ class _Search:
 def signature(path: Path) -> str:
     """Changes when a file, or any file in a store, is written or replaced."""
     with reporting_damage(path.name):
-        files = sorted(path.rglob("*")) if is_zarr(path) else [path]
+        files = sorted(path.rglob("*")) if is_store(path) else [path]
         states = [(file.relative_to(path), file.stat()) for file in files if file.is_file()]
     return checksum(repr([(name.parts, state.st_size, state.st_mtime_ns) for name, state in states]).encode())
 
 
-def _is_store(folder: Path) -> bool:
-    """One that was copied in part may lack its metadata."""
-    return is_zarr(folder) or (folder.suffix == ".zarr" and not any(folder.glob("*.zarr")))
+def _is_one_input(folder: Path) -> bool:
+    """A store that was copied in part may lack its metadata."""
+    is_named = is_named_as_store(folder) and not any(map(is_named_as_store, folder.glob("*")))
+    return is_named or is_store(folder)
 
 
 def _absolute(path: Path) -> Path:

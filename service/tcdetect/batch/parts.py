@@ -15,11 +15,11 @@ import pandas as pd
 import xarray as xr
 from pydantic import BaseModel
 
-from tcdetect.batch.file_kinds import COMPRESSED
 from tcdetect.batch.record import Survey
 from tcdetect.calendars import to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import netcdf_store, reporting_damage
+from tcdetect.fields.formats.compression import COMPRESSED_SUFFIXES
 from tcdetect.files import atomic_path
 from tcdetect.notices import Notices
 from tcdetect.outputs import ATTRIBUTES, NEEDED_COLUMNS
@@ -175,7 +175,7 @@ def name_maps(surveys: Sequence[Survey], taken: Iterable[str]) -> list[list[str]
 
 
 def _stems(path: Path) -> list[str]:
-    path = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+    path = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
     # The end of gfs.t00z.pgrb2.0p25.f006 is no extension.
     stem = path.name if path.suffix[2:].isdigit() and len(path.suffix) > 4 else path.stem
     return [_UNFIT.sub("_", name) for name in (stem, f"{path.parent.name.lstrip('.')}-{stem}")]

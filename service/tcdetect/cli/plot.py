@@ -58,12 +58,12 @@ def plot(
     from tcdetect.batch.results import FieldResults, FolderResults
     from tcdetect.cli.progress import progress_bar
     from tcdetect.fields import open_field
-    from tcdetect.fields.formats.registry import is_zarr
+    from tcdetect.fields.formats.registry import is_store
     from tcdetect.plots.pictures import Results, draw
 
     results: Results
     with ExitStack() as files:
-        if not source.is_dir() or is_zarr(source):
+        if not source.is_dir() or is_store(source):
             olr = open_field(source, variable=variable, units=units, accumulation=accumulation)
             results = FieldResults(files.enter_context(olr), load_detector(model, device).detect)
         elif variable or units or accumulation or model != "ensemble":

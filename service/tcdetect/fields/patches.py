@@ -31,6 +31,7 @@ MAX_PATCH_PIXELS = 1024
 _FIELD_DIMS = {"lat", "lon", "latitude", "longitude"}
 _KNOTS = ("", "kt", "kts", "kn", "knot", "knots")
 _FOLDER_LABELS = {"tc": 1, "nontc": 0}
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
 _TIFF_SUFFIXES = tuple(tiff + more for tiff in (".tif", ".tiff") for more in ("", *COMPRESSED_SUFFIXES))
 
 

@@ -1,6 +1,6 @@
 """One variable as its maker wrote it, whatever the format."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,10 @@ class Source:
             for name, other in self.variables.items()
             if name != self.name and set(other.dims) <= dims
         }
+
+
+# A file's variables, and a function that closes it.
+Opened = tuple[list[Source], Callable[[], None]]
 
 
 def text_of(variable: xr.Variable, key: str) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import statuses
 from tcdetect.evaluation.best_tracks.text import read_headerless
+from tcdetect.fields.formats.registry import NETCDF
 from tcdetect.notices import warn
 from tcdetect.sphere import wrap_longitude
 from tcdetect.tables import angles, dates, winds
@@ -23,7 +24,6 @@ _HEADINGS = {
     **statuses.HEADINGS,
     **dates.HEADINGS,
 }
-_NETCDF_STARTS = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 _LONGEST_GAP = pd.Timedelta(days=30)
 _MOST_FAULTS_NAMED = 5
 _HURRICANE_KNOTS = 64
@@ -59,7 +59,7 @@ def read_best_tracks(path: str | Path, period: _TimeSpan | None = None) -> pd.Da
 def _open(path: Path) -> Sheet:
     if path.is_file():
         with path.open("rb") as file:
-            is_netcdf = file.read(4) in _NETCDF_STARTS
+            is_netcdf = NETCDF.starts(file.read(4))
         if is_netcdf:
             from tcdetect.evaluation.best_tracks.netcdf import read_netcdf
 

@@ -11,16 +11,18 @@ from pathlib import Path
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields.formats.damage import reporting_damage
 
-COMPRESSED_SUFFIXES = (".gz", ".bz2")
+# By ending: the first three bytes, and what reads the content.
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[Path], BufferedIOBase]]] = {
+    ".gz": (b"\x1f\x8b\x08", gzip.GzipFile),
+    ".bz2": (b"BZh", bz2.BZ2File),
+}
+_DECOMPRESSORS = dict(_COMPRESSIONS.values())
+COMPRESSED_SUFFIXES = tuple(_COMPRESSIONS)
 MAX_INFLATED_BYTES = 4 * 10**9
 
 # Weather shrinks tenfold at best, so a small file of nothing is refused long before the limit.
 _MOST_SHRINKAGE, _ALWAYS_ALLOWED_BYTES = 200, 10**8
 _BLOCK_BYTES = 2**20
-_DECOMPRESSORS: dict[bytes, Callable[[Path], BufferedIOBase]] = {
-    b"\x1f\x8b\x08": gzip.GzipFile,
-    b"BZh": bz2.BZ2File,
-}
 
 
 def is_compressed(path: Path) -> bool:

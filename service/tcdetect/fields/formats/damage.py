@@ -2,7 +2,7 @@
 
 import errno
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from tcdetect.errors import InputError, TcdetectError
+from tcdetect.fields.source import Source, sources_among
 
 # What the libraries say of sound files.
 _NOT_DAMAGE = {
@@ -43,10 +44,16 @@ def reporting_damage(name: str) -> Iterator[None]:
         raise InputError(f"{name} cannot be read ({cause}); {advice}.") from error
 
 
-def guarded(variable: xr.Variable, name: str) -> xr.Variable:
-    """A file's lazy variable that reports damage whenever it is read. `name` is the file's."""
-    lazy: Any = indexing.LazilyIndexedArray(_Guarded(variable, name))
-    return xr.Variable(variable.dims, lazy, variable.attrs, variable.encoding)
+def guarded_sources(
+    variables: Mapping[Any, xr.Variable], attrs: Mapping[Any, Any], name: str
+) -> list[Source]:
+    """A file's lazy variables, which report damage whenever they are read. `name` is the file's."""
+
+    def guarded(variable: xr.Variable) -> xr.Variable:
+        lazy: Any = indexing.LazilyIndexedArray(_Guarded(variable, name))
+        return xr.Variable(variable.dims, lazy, variable.attrs, variable.encoding)
+
+    return sources_among({key: guarded(variable) for key, variable in variables.items()}, attrs)
 
 
 class _Guarded(BackendArray):

@@ -6,7 +6,7 @@ so only its messages are used. No index file is written.
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +23,7 @@ from tcdetect.fields.formats.compression import inflated
 from tcdetect.fields.formats.damage import reporting_damage
 from tcdetect.fields.formats.grib_frames import Frame, find_frames, read_field, stray_bytes
 from tcdetect.fields.plane_array import PlaneArray
-from tcdetect.fields.source import Source
+from tcdetect.fields.source import Opened, Source
 from tcdetect.notices import warn
 from tcdetect.wording import counted
 
@@ -59,7 +59,7 @@ class _Message(NamedTuple):
     in_ensemble: bool
 
 
-def open_grib(path: Path) -> tuple[list[Source], Callable[[], None]]:
+def open_grib(path: Path) -> Opened:
     """One source for each parameter, level and kind of step. What is no sound message is warned of."""
     files = CachingFileManager(_open_file, path, mode="rb")
     groups = defaultdict(list)

@@ -1,7 +1,6 @@
 """NetCDF 3 and 4."""
 
 import fcntl
-from collections.abc import Callable
 from math import ceil, prod
 from pathlib import Path
 from typing import Any
@@ -12,21 +11,20 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from tcdetect.errors import InputError
 from tcdetect.fields.formats.compression import inflated
-from tcdetect.fields.formats.damage import guarded, reporting_damage
+from tcdetect.fields.formats.damage import guarded_sources, reporting_damage
 from tcdetect.fields.formats.netcdf3 import check_complete
-from tcdetect.fields.source import Source, sources_among
+from tcdetect.fields.source import Opened
 from tcdetect.files import netcdf_name
 
 MAX_CHUNK_CACHE_BYTES = 2**30
 
 
-def open_netcdf(path: Path) -> tuple[list[Source], Callable[[], None]]:
+def open_netcdf(path: Path) -> Opened:
     """The file's variables. `xr.open_dataset` would load some of them before their sizes are checked."""
     with reporting_damage(path.name):
         store = netcdf_store(path)
         variables, attrs = store.load()
-    variables = {name: guarded(variable, path.name) for name, variable in variables.items()}
-    return sources_among(variables, attrs), store.close
+    return guarded_sources(variables, attrs, path.name), store.close
 
 
 def netcdf_store(path: Path) -> NetCDF4DataStore:

@@ -1,72 +1,159 @@
-"""Telling formats apart by their content."""
+"""The formats in which fields are read, and how each is known. A new reader is one entry in FORMATS."""
 
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-import xarray as xr
+from typing import NamedTuple
 
 from tcdetect.errors import InputError
-from tcdetect.fields.formats.compression import open_content
-from tcdetect.fields.formats.damage import guarded, reporting_damage
+from tcdetect.fields.formats.compression import is_compressed, open_content
+from tcdetect.fields.formats.damage import reporting_damage
 from tcdetect.fields.formats.grib import open_grib
 from tcdetect.fields.formats.netcdf import open_netcdf
-from tcdetect.fields.source import Source, sources_among
+from tcdetect.fields.formats.zarr import open_zarr
+from tcdetect.fields.source import Opened
 
-Opened = tuple[list[Source], Callable[[], None]]
-
-_EXPECTED = "expected NetCDF, GRIB or a Zarr folder"
-_ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
 _HEAD_BYTES = 512
-_OPENERS: dict[bytes, Callable[[Path], Opened]] = {
-    rb"CDF[\x01\x02\x05]|\x89HDF": open_netcdf,
-    # A bulletin header or a Fortran record's length may come first.
-    rb"(?!PK\x03\x04)(.{4}|[\x00-\x7f]{0,200}?)GRIB...[\x01\x02]": open_grib,
-}
-_MISTAKES = {
-    rb"\Z": ("is empty", "Copy or download it again."),
-    rb"PK\x03\x04": ("is a zip archive", "Unzip it and give the file inside."),
-    rb".{257}ustar": ("is a tar archive", "Unpack it and give the files inside."),
-    rb"\x1f[\x8b\x9d]|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd": (
+
+
+class Format(NamedTuple):
+    """A file is known by its content, and a folder by its markers.
+
+    Attributes:
+        name: What messages call it.
+        open: Gives a path's variables without reading their values. A file may be compressed whole, which
+            `compression.inflated` undoes.
+        endings: A pattern for the lower-case names that are meant to be of this format. In a folder of
+            inputs, such a file is reported if it cannot be read, where another would be left out.
+        signature: A pattern for a file's first bytes.
+        preamble: A pattern for what may come before the signature.
+        trailer: A file's last bytes, if the rest can be read when its start is damaged.
+        markers: Files, any one of which makes a folder a store of this format.
+    """
+
+    name: str
+    open: Callable[[Path], Opened]
+    endings: str
+    signature: bytes | None = None
+    preamble: bytes = b""
+    trailer: bytes = b""
+    markers: tuple[str, ...] = ()
+
+    def starts(self, head: bytes) -> bool:
+        return self.signature is not None and _matches(b"%b(?:%b)" % (self.preamble, self.signature), head)
+
+
+NETCDF = Format(
+    "NetCDF", open_netcdf, r"\.(nc[34]?|cdf|netcdf|h[de]?f?5)|^wrfout\w*", rb"CDF[\x01\x02\x05]|\x89HDF"
+)
+FORMATS = (
+    NETCDF,
+    Format(
+        "GRIB",
+        open_grib,
+        r"\.[a-z]*gri?b\w*",
+        rb"GRIB...[\x01\x02]",
+        # A Fortran record's length, or a bulletin header.
+        preamble=rb"(?!PK\x03\x04)(.{4}|[\x00-\x7f]{0,200}?)",
+        trailer=b"7777",
+    ),
+    Format("Zarr", open_zarr, r"\.zarr", markers=("zarr.json", ".zgroup", ".zmetadata")),
+)
+_NAMES = [f"a {each.name} folder" if each.markers else each.name for each in FORMATS]
+_EXPECTED = f"expected {', '.join(_NAMES[:-1])} or {_NAMES[-1]}"
+
+
+class _Mistake(NamedTuple):
+    """What users give in place of a field. With `is_attempt`, it counts as an input under any name."""
+
+    signature: bytes
+    found: str
+    remedy: str
+    endings: str = ""
+    is_attempt: bool = True
+
+
+_MISTAKES = (
+    _Mistake(rb"\Z", "is empty", "Copy or download it again."),
+    _Mistake(rb"PK\x03\x04", "is a zip archive", "Unzip it and give the file inside.", r"\.zip"),
+    _Mistake(
+        rb".{257}ustar",
+        "is a tar archive",
+        "Unpack it and give the files inside.",
+        r"\.(tar|tgz)",
+        is_attempt=False,
+    ),
+    _Mistake(
+        rb"\x1f[\x8b\x9d]|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd",
         "is compressed twice, or by another program than gzip or bzip2",
         "Decompress it first.",
+        r"\.(7z|rar|xz|zst|z)",
+        is_attempt=False,
     ),
-    rb"\x0e\x03\x13\x01": ("is HDF4", "Convert it to NetCDF first."),
-    rb"\s*<": ("is a web page or XML", "The download probably failed or needed a login; try it again."),
-    rb"\0+\Z": ("begins with nothing but zeros", "The download or copy probably failed; try it again."),
-    rb"": ("is in an unknown format", "Check that it is the right file, or convert it to NetCDF."),
-}
+    _Mistake(rb"\x0e\x03\x13\x01", "is HDF4", "Convert it to NetCDF first.", r"\.hdf4?"),
+    _Mistake(
+        rb"\s*<", "is a web page or XML", "The download probably failed or needed a login; try it again."
+    ),
+    _Mistake(
+        rb"\0+\Z", "begins with nothing but zeros", "The download or copy probably failed; try it again."
+    ),
+)
+_UNKNOWN = _Mistake(
+    b"", "is in an unknown format", "Check that it is the right file, or convert it to NetCDF."
+)
+_ENDINGS = "|".join(each.endings for each in (*FORMATS, *_MISTAKES) if each.endings)
 
 
 def open_sources(path: Path) -> Opened:
     """The variables in a file or store, undecoded, and a function that closes it."""
     with reporting_damage(path.name):
-        if path.is_dir():
-            if not is_zarr(path):
-                raise InputError(f"{path} is a folder without Zarr metadata; {_EXPECTED}. Name a file in it.")
-            opener: Callable[[Path], Opened] = _open_zarr
-        elif path.is_file():
-            opener = opener_for(path) or _refuse
-        else:
+        if not (path.is_dir() or path.is_file()):
             raise InputError(f"There is no file {path}; {_EXPECTED}. Check the path.")
-    return opener(path.absolute())
+        if not (found := format_of(path)):
+            raise _refusal(path)
+    return found.open(path.absolute())
 
 
-def opener_for(path: Path) -> Callable[[Path], Opened] | None:
-    """None unless the file, or what gzip or bzip2 has compressed in it, is NetCDF or GRIB."""
+def format_of(path: Path) -> Format | None:
+    """Of a folder, a file, or what is compressed in a file. Raises InputError if that cannot be read."""
+    if path.is_dir():
+        return next((each for each in FORMATS if any((path / name).is_file() for name in each.markers)), None)
+    head = _head(path)
+    by_start = (each for each in FORMATS if each.starts(head))
+    by_end = (each for each in FORMATS if len(head) == _HEAD_BYTES and _ends_with(path, each.trailer))
+    return next(by_start, None) or next(by_end, None)
+
+
+def is_store(path: Path) -> bool:
+    """Whether it is a folder that is one input."""
+    return path.is_dir() and format_of(path) is not None
+
+
+def is_named_as_store(path: Path) -> bool:
+    return any(each.markers and re.fullmatch(each.endings, path.suffix) for each in FORMATS)
+
+
+def is_named_as_data(path: Path) -> bool:
+    return bool(re.search(f"({_ENDINGS})(?![a-z0-9])", path.name.lower()))
+
+
+def starts_as_data(head: bytes) -> bool:
+    """An index may quote a GRIB message, so no preamble is allowed."""
+    return any(each.signature and _matches(each.signature, head) for each in FORMATS)
+
+
+def is_attempt_at_data(path: Path, head: bytes) -> bool:
+    """Whether a file with these first bytes is data, or so nearly that opening it will name what is wrong."""
+    if is_compressed(path) or any(each.is_attempt and _matches(each.signature, head) for each in _MISTAKES):
+        return True
     try:
-        head = _head(path)
+        return format_of(path) is not None
     except InputError:
-        # Opening it names the cause.
-        return _refuse
-    opener = next((opener for start, opener in _OPENERS.items() if re.match(start, head, re.DOTALL)), None)
-    return opener or (open_grib if len(head) == _HEAD_BYTES and _ends_as_grib(path) else None)
+        return True
 
 
-def is_zarr(path: Path) -> bool:
-    return any((path / marker).is_file() for marker in _ZARR_MARKERS)
+def _matches(signature: bytes, head: bytes) -> bool:
+    return re.match(signature, head, re.DOTALL) is not None
 
 
 def _head(path: Path) -> bytes:
@@ -74,32 +161,15 @@ def _head(path: Path) -> bytes:
         return content.read(_HEAD_BYTES)
 
 
-def _ends_as_grib(path: Path) -> bool:
-    """Damage to the first message need not cost the others."""
+def _ends_with(path: Path, trailer: bytes) -> bool:
     with path.open("rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - 4))
-        return file.read() == b"7777"
+        file.seek(max(0, path.stat().st_size - len(trailer)))
+        return bool(trailer) and file.read() == trailer
 
 
-def _refuse(path: Path) -> Opened:
+def _refusal(path: Path) -> InputError:
+    if path.is_dir():
+        return InputError(f"{path} is a folder without Zarr metadata; {_EXPECTED}. Name a file in it.")
     head = _head(path)
-    found, remedy = next(mistake for start, mistake in _MISTAKES.items() if re.match(start, head, re.DOTALL))
-    raise InputError(f"{path.name} {found}; {_EXPECTED}. {remedy}")
-
-
-def _open_zarr(path: Path) -> Opened:
-    from zarr.storage import LocalStore
-
-    # As text, a path with "::" in it would be taken for a URL.
-    folder: Any = LocalStore(path, read_only=True)
-    with reporting_damage(path.name):
-        store = xr.open_dataset(
-            folder,
-            engine="zarr",
-            decode_cf=False,
-            cache=False,
-            create_default_indexes=False,
-            consolidated=(path / ".zmetadata").is_file(),
-        )
-    variables = {name: guarded(variable, path.name) for name, variable in store.variables.items()}
-    return sources_among(variables, store.attrs), store.close
+    mistake = next((each for each in _MISTAKES if _matches(each.signature, head)), _UNKNOWN)
+    return InputError(f"{path.name} {mistake.found}; {_EXPECTED}. {mistake.remedy}")

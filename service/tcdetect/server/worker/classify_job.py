@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from tcdetect.fields.patches import open_patches
+from tcdetect.fields.patches import TIFF_SIGNATURES, open_patches
 from tcdetect.inference.detector import Detector
 from tcdetect.notices import collected_warnings
 from tcdetect.server.jobs import Report, Upload
@@ -11,8 +11,6 @@ from tcdetect.server.schemas import ClassifyQuery
 from tcdetect.server.settings import Limits
 from tcdetect.server.worker import bodies
 from tcdetect.tables.csv_output import csv_text
-
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
 
 
 def classify(
@@ -37,5 +35,5 @@ def classify(
 def _with_true_suffix(path: Path) -> Path:
     """`open_patches` knows a TIFF by its suffix."""
     with path.open("rb") as file:
-        is_tiff = file.read(4) in _TIFF_SIGNATURES
+        is_tiff = file.read(4) in TIFF_SIGNATURES
     return path.rename(path.with_suffix(".tif")) if is_tiff else path
