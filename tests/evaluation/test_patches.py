@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tcdetect import InputError
 from tcdetect.evaluation.calibration import calibrated
-from tcdetect.evaluation.cases import truth_for
 from tcdetect.evaluation.curves import precision_recall, rank_patches, reliability
+from tcdetect.evaluation.labels import labels_for
 from tcdetect.evaluation.patch_skill import patch_skill, threshold_for_recall
 from tcdetect.inference.bundle import Bundle
 
@@ -61,10 +61,10 @@ def test_calibration_sets_only_what_the_truth_can_judge():
 def test_label_tables_are_joined_by_name_or_refused(tmp_path):
     patches, table = SimpleNamespace(names=["x/a.tif", "x/b.tif"]), tmp_path / "labels.tsv"
     table.write_text("b.tif\t0\na.tif\t1\n")
-    assert truth_for(patches, table)["label"].tolist() == [1, 0]
+    assert labels_for(patches, table)["label"].tolist() == [1, 0]
     table.write_text("b.tif\t0\n")
     with pytest.raises(InputError, match=r"no row for 1 patches, such as 'a\.tif'"):
-        truth_for(patches, table)
+        labels_for(patches, table)
     table.write_text("label\n1\n")
     with pytest.raises(InputError, match="1 rows for 2 patches"):
-        truth_for(patches, table)
+        labels_for(patches, table)

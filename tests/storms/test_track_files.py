@@ -146,7 +146,7 @@ def test_a_table_is_read_back_after_a_spreadsheet_saved_it(tmp_path, resave):
     [
         ("13.125", "131.25", "line 4: lat is '131.25'"),
         ("precursor", "storm", "line 2: stage is 'storm'"),
-        (",lon,", ",lon (deg. W),", "expected degrees north and east"),
+        (",lon,", ",lon (rad),", "expected degrees east or west"),
         ("stage", "phase", "no stage column"),
         ("09-25", "02-30", "calendar=.360_day"),
     ],
@@ -156,6 +156,12 @@ def test_a_faulty_table_is_refused(tmp_path, old, new, message):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         read_detections(path)
+
+
+def test_a_hemisphere_in_the_heading_is_heeded(tmp_path):
+    path = tmp_path / "west.csv"
+    path.write_text("time,lat,lon (deg. W),stage\n2017-09-05T06:00,16.5,56.25,cyclone\n")
+    assert read_detections(path)[["lat", "lon"]].values.tolist() == [[16.5, -56.25]]
 
 
 def test_a_zone_in_the_heading_is_heeded(tmp_path):

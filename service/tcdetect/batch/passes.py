@@ -42,16 +42,14 @@ class WorkersOnDemand:
         self._cluster: Workers | None = None
 
     def get(self, is_large: bool) -> Workers:
-        if self._cluster is None and self._scheduler is not None:
+        count = self._count or (default_workers(self._device) if is_large and self._scheduler is None else 1)
+        if self._cluster is None and (self._scheduler is not None or count > 1):
             from tcdetect.batch.cluster import Cluster
 
-            self._cluster = Cluster.join(self._bundle, self._device, self._scheduler)
-        elif self._cluster is None:
-            count = self._count or (default_workers(self._device) if is_large else 1)
-            if count > 1:
-                from tcdetect.batch.cluster import Cluster
-
+            if self._scheduler is None:
                 self._cluster = Cluster.start(self._bundle, self._device, count)
+            else:
+                self._cluster = Cluster.join(self._bundle, self._device, self._scheduler)
         return self._cluster or self._here
 
     def close(self) -> None:

@@ -1,18 +1,24 @@
-"""Writing an output folder's tables without losing what a user made of them."""
+"""An output folder's tables: writing them without losing what a user made of them, and linking again."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from tcdetect.batch.record import TRACKS, WORK, FolderRecord
+from tcdetect.batch.folder import OutputFolder
+from tcdetect.batch.record import DETECTIONS, RECORD, TRACKS, WORK, FolderRecord
+from tcdetect.calendars import REAL_CALENDAR
 from tcdetect.errors import InputError
-from tcdetect.storms.exports import FILE_NAMES
+from tcdetect.storms import read_detections
+from tcdetect.storms.exports import FILE_NAMES, format_of, write_tracks
 from tcdetect.storms.link_rules import LinkRules
+from tcdetect.storms.tracks import Linked, link
 from tcdetect.tables.csv_output import write_csv
 
 
@@ -52,12 +58,47 @@ def publish_table(folder: Path, name: str, record: FolderRecord) -> list[str]:
     return notes
 
 
-def replace_tracks(tracks: pd.DataFrame, rules: LinkRules, folder: Path) -> list[str]:
+def link_again(
+    source: Path,
+    out: Path | None,
+    format: str | None,
+    changes: Mapping[str, Any],
+    calendar: str | None,
+    overwrite: bool,
+) -> tuple[Linked, Path, list[str]]:
+    """Link an output folder's detections, or any table of them, and write the tracks.
+
+    `changes` are to the default `LinkRules` or, for an export from a folder, to those of its tracks.csv.
+    Returns the tracks, their file, and what the user should be told.
+    """
+    table, home = (source / DETECTIONS, source) if source.is_dir() else (source, source.parent)
+    folder = OutputFolder(home) if source.is_dir() or (home / RECORD).is_file() else None
+    format = format or (format_of(out) if out else "csv")
+    out = out or home / FILE_NAMES[format]
+    is_folders_own = folder is not None and format == "csv" and out.resolve() == (home / TRACKS).resolve()
+    if out.resolve() == table.resolve():
+        raise InputError(f"{out} is the table being read; expected another file. Name one with ⟦out⟧.")
+    if out.exists() and not (is_folders_own or overwrite):
+        raise InputError(f"{out} exists. Name another file with ⟦out⟧, or add ⟦overwrite⟧.")
+
+    # Another table in a folder may have come from anywhere.
+    record = folder.record if folder and table.name in (DETECTIONS, TRACKS) else None
+    rules = replace((record and not is_folders_own and record.link_rules) or LinkRules(), **changes)
+    calendar = calendar or (folder.calendar if folder else REAL_CALENDAR)
+    linked = link(read_detections(table, calendar, folder.members if folder else ()), rules)
+    if is_folders_own:
+        return linked, out, _replace_tracks(linked, home)
+    model = record.settings.model_dump(include={"model", "model_fingerprint"}) if record else None
+    write_tracks(linked.tracks, out, format, model=model)
+    return linked, out, []
+
+
+def _replace_tracks(linked: Linked, folder: Path) -> list[str]:
     with sole_writer(folder):
         record = FolderRecord.load(folder)
-        stage_table(tracks, folder, TRACKS)
+        stage_table(linked.tracks, folder, TRACKS)
         notes = publish_table(folder, TRACKS, record)
-        record.link_rules = rules
+        record.link_rules = linked.rules
         record.save(folder)
         return notes
 

@@ -16,6 +16,8 @@ from tcdetect.cli.score import score
 from tcdetect.cli.serve import SERVE_CONTEXT, serve
 from tcdetect.cli.track import track
 
+__all__ = ["app", "main"]
+
 app = typer.Typer(
     help="Find tropical cyclones and their precursors in outgoing longwave radiation (OLR).",
     no_args_is_help=True,
@@ -39,16 +41,7 @@ def _before_any_command(
     pass
 
 
-for command in (
-    demo,
-    score,
-    track,
-    plot,
-    classify,
-    inspect,
-    evaluate,
-    calibrate,
-):
+for command in (demo, score, track, plot, classify, inspect, evaluate, calibrate):
     app.command()(command)
 app.command(context_settings=SERVE_CONTEXT)(serve)
 

@@ -1,12 +1,13 @@
 """`tcdetect calibrate`: a copy of a bundle, with thresholds set on the user's own truth."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tcdetect.cli.cases import Labels, Model, Scored, Tracks, open_case
-from tcdetect.cli.options import Accumulation, Device, Units, Variable
+from tcdetect.cli.console import load_detector, note
+from tcdetect.cli.options import Accumulation, Device, Labels, OwnModel, Scored, Tracks, Units, Variable
 from tcdetect.errors import InputError
 from tcdetect.read_options import ReadOptions
 
@@ -17,7 +18,7 @@ def calibrate(
     recall: Annotated[float, typer.Option(help="The share of the truth to find.", min=0.01, max=1)] = 0.8,
     tracks: Tracks = None,
     labels: Labels = None,
-    model: Model = None,
+    model: OwnModel = None,
     device: Device = "auto",
     variable: Variable = None,
     units: Units = None,
@@ -25,14 +26,14 @@ def calibrate(
 ) -> None:
     """Set the thresholds for a chosen recall, and write a new bundle."""
     from tcdetect.evaluation.calibration import FEWEST_TARGETS, calibrated
-    from tcdetect.evaluation.cases import FieldCase
+    from tcdetect.evaluation.cases import FieldCase, open_case
     from tcdetect.inference.bundle import DEFAULT_MODEL, GRAPH_FILE, Bundle
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty. Name a new folder, so that no bundle is lost.")
     old = Bundle.load(model or DEFAULT_MODEL)
-    reading = ReadOptions(variable, units, accumulation)
-    with open_case(path, tracks, labels, model, device, reading) as case:
+    reading, load = ReadOptions(variable, units, accumulation), partial(load_detector, device=device)
+    with open_case(path, tracks, labels, model, load, note, reading) as case:
         if isinstance(case, FieldCase) and case.maps.attrs["model_sha256"] != old.manifest.sha256[GRAPH_FILE]:
             raise InputError(
                 f"{path} was scored with the model {case.maps.attrs['model']}, which has other weights than "

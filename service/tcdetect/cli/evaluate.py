@@ -1,14 +1,14 @@
 """`tcdetect evaluate`: skill against best tracks or labels."""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tcdetect.cli.cases import Labels, Model, Scored, Tracks, open_case
-from tcdetect.cli.console import note, print_figures, with_flags
-from tcdetect.cli.options import Accumulation, Device, Json, Units, Variable
+from tcdetect.cli.console import load_detector, note, print_figures, with_flags
+from tcdetect.cli.options import Accumulation, Device, Json, Labels, OwnModel, Scored, Tracks, Units, Variable
 from tcdetect.notices import collected_warnings
 from tcdetect.plots.choices import check_suffix
 from tcdetect.read_options import ReadOptions
@@ -20,20 +20,22 @@ def evaluate(
     labels: Labels = None,
     plot: Annotated[Path | None, typer.Option(help="Draw precision, recall and reliability here.")] = None,
     as_json: Json = False,
-    model: Model = None,
+    model: OwnModel = None,
     device: Device = "auto",
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
 ) -> None:
     """Measure skill against best tracks or labels, with 95% intervals."""
+    from tcdetect.evaluation.cases import open_case
+
     if plot:
         check_suffix(plot)
-    reading = ReadOptions(variable, units, accumulation)
+    reading, load = ReadOptions(variable, units, accumulation), partial(load_detector, device=device)
     with ExitStack() as stack:
         try:
             with collected_warnings() as notices:
-                case = stack.enter_context(open_case(path, tracks, labels, model, device, reading))
+                case = stack.enter_context(open_case(path, tracks, labels, model, load, note, reading))
                 figures = case.figures()
         finally:
             notices.pass_on()

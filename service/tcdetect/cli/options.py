@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-Model = Annotated[str, Option(metavar="NAME_OR_DIR", help="ensemble, fast, or a bundle's folder.")]
+_MODELS = "ensemble, fast, or a bundle's folder."
+
+Model = Annotated[str, Option(metavar="NAME_OR_DIR", help=_MODELS)]
 Device = Annotated[
     str, Option(metavar="auto|cpu|cuda[:N]", help="Where the model runs. cuda+tf32 rounds, for speed.")
 ]
@@ -17,3 +20,14 @@ Accumulation = Annotated[
     Option(help="The period that each value covers: a length such as 3h, since-start, or instant."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+Scored = Annotated[
+    Path,
+    Argument(metavar="INPUT", help="An output folder of `score`, a field, or patches.", exists=True),
+]
+Tracks = Annotated[Path | None, Option(help="Best tracks: the truth for a folder or a field.")]
+Labels = Annotated[Path | None, Option(help="Labels or winds, for patches that hold none.")]
+OwnModel = Annotated[
+    str | None,
+    Option(metavar="NAME_OR_DIR", help=_MODELS, show_default="the output folder's own, or ensemble"),
+]

@@ -3,22 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from rich import progress
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    ProgressColumn,
-    Task,
-    TaskID,
-    TextColumn,
-    TimeRemainingColumn,
-)
 from rich.text import Text
 
 
-class _Speed(ProgressColumn):
-    def render(self, task: Task) -> Text:
+class _Speed(progress.ProgressColumn):
+    def render(self, task: progress.Task) -> Text:
         unit = "fields" if task.description == "Scoring" else "files"
         return Text(f"{task.speed:.2f} {unit}/s" if task.speed else "")
 
@@ -27,14 +18,14 @@ class _Speed(ProgressColumn):
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     console = Console(stderr=True)
     columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        MofNCompleteColumn(),
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
         _Speed(),
-        TimeRemainingColumn(),
+        progress.TimeRemainingColumn(),
     )
-    stages: dict[str, TaskID] = {}
-    bar = Progress(
+    stages: dict[str, progress.TaskID] = {}
+    bar = progress.Progress(
         *columns,
         console=console,
         transient=True,

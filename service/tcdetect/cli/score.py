@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, echo
 
 from tcdetect.cli.console import note, with_flags
-from tcdetect.cli.options import Accumulation, Device, Units, Variable
+from tcdetect.cli.options import Accumulation, Device, OwnModel, Units, Variable
 from tcdetect.cli.track import KeepPrecursors, describe_tracks
 from tcdetect.wording import counted, marked
 
@@ -14,14 +14,7 @@ def score(
         list[str], Argument(metavar="INPUT...", help="NetCDF or GRIB files, Zarr stores, folders or globs.")
     ],
     out: Annotated[Path, Option(help="The folder for maps and tables. The same command resumes it.")],
-    model: Annotated[
-        str | None,
-        Option(
-            metavar="NAME_OR_DIR",
-            help="ensemble, fast, or a bundle's folder.",
-            show_default="the one that --out was made with, or ensemble",
-        ),
-    ] = None,
+    model: OwnModel = None,
     device: Device = "auto",
     variable: Variable = None,
     units: Units = None,

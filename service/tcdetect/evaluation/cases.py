@@ -1,26 +1,38 @@
 """What `evaluate` and `calibrate` work on: an input's scores beside the truth."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from tcdetect.batch.folder import OutputFolder
+from tcdetect.batch.record import RECORD, ScoringSettings
 from tcdetect.errors import InputError
-from tcdetect.evaluation.best_tracks import BestTracks
+from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 from tcdetect.evaluation.curves import Ranking, rank_fields, rank_patches
 from tcdetect.evaluation.frame_skill import match_frames
-from tcdetect.evaluation.labels import read_labels
+from tcdetect.evaluation.labels import labels_for
+from tcdetect.evaluation.matching import detections_in, frame_times, known_steps
 from tcdetect.evaluation.patch_skill import patch_skill
 from tcdetect.evaluation.track_skill import track_skill
-from tcdetect.fields.patches import Patches
+from tcdetect.fields import open_field
+from tcdetect.fields.patches import open_patches
+from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
 from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
+from tcdetect.read_options import ReadOptions
+from tcdetect.storms import find_detections
 from tcdetect.storms.basins import basin_of
 from tcdetect.storms.link_rules import LinkRules
 from tcdetect.wording import counted
+
+if TYPE_CHECKING:
+    from tcdetect.inference.detector import Detector
 
 
 @dataclass(frozen=True)
@@ -47,10 +59,8 @@ class FieldCase:
         return rank_fields(self.maps, self.truth)
 
     def _warn_of_basins_without_tracks(self, detections: pd.DataFrame) -> None:
-        false, fixes = (
-            detections[detections["is_false"] & (detections["stage"] == CYCLONE)],
-            self.truth.fixes(),
-        )
+        false = detections[detections["is_false"] & (detections["stage"] == CYCLONE)]
+        fixes = self.truth.fixes()
         basins = basin_of(false["lat"], false["lon"])
         if len(lacking := basins[~np.isin(basins, basin_of(fixes["lat"], fixes["lon"]))]):
             warn(
@@ -72,29 +82,73 @@ class PatchCase:
         return rank_patches(self.classified, self.truth)
 
 
-def truth_for(patches: Patches, labels: Path | None) -> pd.DataFrame:
-    """A row for each patch: from the table if there is one, by name where it has names, else in order."""
-    if labels is None:
-        if patches.truth.columns.empty:
-            raise InputError("The patches have neither `label` nor `wind`. Give a table with ⟦labels⟧.")
-        return patches.truth
-    table = read_labels(labels)
-    if "patch" not in table:
-        if len(table) != len(patches.names):
-            raise InputError(
-                f"{labels.name} has {len(table)} rows for {len(patches.names)} patches; expected one for "
-                "each, or a `patch` column of names."
-            )
-        return table
-    table = table.set_index("patch")
-    # The competition's tables give file names without their folders.
-    names = [name if name in table.index else name.rpartition("/")[2] for name in patches.names]
-    if missing := [name for name in names if name not in table.index]:
+@contextmanager
+def open_case(
+    path: Path,
+    tracks: Path | None,
+    labels: Path | None,
+    model: str | None,
+    load_detector: Callable[[str], "Detector"],
+    note: Callable[[str], None],
+    reading: ReadOptions,
+) -> Iterator[FieldCase | PatchCase]:
+    """An output folder or a field beside best tracks, or patches beside their labels.
+
+    `load_detector` is called with a model's name only if there is anything to score. `note` hears how the
+    truth was read.
+    """
+    is_output = (path / RECORD).exists()
+    if tracks and labels:
         raise InputError(
-            f"{labels.name} has no row for {len(missing)} patches, such as '{missing[0]}'. Add them."
+            "Both ⟦tracks⟧ and ⟦labels⟧ were given; expected tracks for fields or labels for patches."
         )
-    if len(set(names)) < len(names):
+    if tracks is None:
+        if is_output:
+            raise InputError(f"{path} holds maps, which are compared with best tracks. Give ⟦tracks⟧.")
+        with open_patches(path, variable=reading.variable, units=reading.units) as patches:
+            labelled = labels_for(patches, labels)
+            if labelled.attrs.get("reading"):
+                note(labelled.attrs["reading"])
+            yield PatchCase(load_detector(model or DEFAULT_MODEL).classify(patches), labelled)
+        return
+    if is_output:
+        folder = OutputFolder(path)
+        _check_scored_as_asked(path, folder.record.settings, model, reading)
+        with folder.maps() as maps:
+            truth, known, unknown = _read_truth(tracks, maps, note)
+            maps, rules = maps.isel(time=known), folder.record.link_rules or LinkRules()
+            yield FieldCase(maps, detections_in(maps, folder.detections()), truth, rules, unknown)
+    else:
+        with open_field(path, **reading.given) as field:
+            truth, known, unknown = _read_truth(tracks, field, note)
+            maps = load_detector(model or DEFAULT_MODEL).detect(field).isel(time=known)
+        yield FieldCase(maps, find_detections(maps), truth, LinkRules(), unknown)
+
+
+def _read_truth(
+    path: Path, frames: xr.Dataset | xr.DataArray, note: Callable[[str], None]
+) -> tuple[BestTracks, np.ndarray, int]:
+    """The best tracks, whether they can tell of each time, and the number of frames of which they cannot."""
+
+    times = frame_times(frames)
+    table = read_best_tracks(path, (times.min(), times.max()))
+    note(table.attrs["reading"])
+    truth = BestTracks(table)
+    known = known_steps(times, truth)
+    return truth, known, int((~known).sum()) * frames.sizes.get("member", 1)
+
+
+def _check_scored_as_asked(
+    path: Path, used: ScoringSettings, model: str | None, reading: ReadOptions
+) -> None:
+    """A folder is not scored again, so other options would have no effect."""
+
+    asked = used.model_copy(update={"reading": replace(used.reading, **reading.given)})
+    if model:
+        bundle = Bundle.load(model)
+        asked.model, asked.model_fingerprint = bundle.manifest.name, bundle.fingerprint
+    if differences := used.differences(asked):
         raise InputError(
-            f"Several patches share a name, so {labels.name} is ambiguous. Add their folders to it."
+            f"{path} was scored with {'; '.join(differences)}. Leave that option out, or score again into "
+            "another folder."
         )
-    return table.loc[names].reset_index(drop=True)

@@ -76,21 +76,9 @@ def precision_recall(ranking: Ranking) -> pd.DataFrame:
 
 def reliability(ranking: Ranking, bins: int = 10) -> pd.DataFrame:
     """For each band of probability: its mean, the share of its alarms that were true, and their count."""
-    band = np.minimum((ranking.alarms * bins).astype(int), bins - 1)
-    weight, forecast, observed, count = (
-        np.bincount(band, values, minlength=bins)
-        for values in (
-            ranking.weights,
-            ranking.weights * ranking.alarms,
-            ranking.weights * ranking.is_true,
-            None,
-        )
-    )
+    band, weights = np.minimum((ranking.alarms * bins).astype(int), bins - 1), ranking.weights
+    summed = (weights, weights * ranking.alarms, weights * ranking.is_true, None)
+    weight, forecast, observed, count = (np.bincount(band, values, minlength=bins) for values in summed)
     used = weight > 0
-    return pd.DataFrame(
-        {
-            "forecast": forecast[used] / weight[used],
-            "observed": observed[used] / weight[used],
-            "count": count[used],
-        }
-    )
+    means = {"forecast": forecast[used] / weight[used], "observed": observed[used] / weight[used]}
+    return pd.DataFrame(means | {"count": count[used]})

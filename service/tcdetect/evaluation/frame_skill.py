@@ -71,11 +71,8 @@ class FrameMatches:
 
 def match_frames(maps: xr.Dataset, detections: pd.DataFrame, tracks: BestTracks) -> FrameMatches:
     maps = known_maps(maps, tracks)
-    detections, systems, shares = (
-        detections_in(maps, detections),
-        systems_in(maps, tracks),
-        scored_shares(maps),
-    )
+    detections, systems = detections_in(maps, detections), systems_in(maps, tracks)
+    shares = scored_shares(maps)
     pairs = pair_up(detections, systems)
     at_cyclone_stage = detections["stage"].to_numpy()[pairs["detection"]] == CYCLONE
     hits = pairs[at_cyclone_stage & (pairs["km"] <= HIT_KM)]

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from tcdetect.errors import InputError
+from tcdetect.fields.patches import Patches
 from tcdetect.grades import ten_minute_wind
 from tcdetect.tables import winds
 from tcdetect.tables.rows import plain, read_rows, split_cells
@@ -74,3 +75,31 @@ def _headerless(path: Path) -> Sheet:
         lines[above:], delimiter, {"patch": 0, "label": 1}, 2, first_line=above + 1, names=["patch"]
     )
     return Sheet(path.name, cells, _HEADINGS, faults=faults)
+
+
+def labels_for(patches: Patches, labels: Path | None) -> pd.DataFrame:
+    """A row for each patch: from the table if there is one, by name where it has names, else in order."""
+    if labels is None:
+        if patches.truth.columns.empty:
+            raise InputError("The patches have neither `label` nor `wind`. Give a table with ⟦labels⟧.")
+        return patches.truth
+    table = read_labels(labels)
+    if "patch" not in table:
+        if len(table) != len(patches.names):
+            raise InputError(
+                f"{labels.name} has {len(table)} rows for {len(patches.names)} patches; expected one for "
+                "each, or a `patch` column of names."
+            )
+        return table
+    table = table.set_index("patch")
+    # The competition's tables give file names without their folders.
+    names = [name if name in table.index else name.rpartition("/")[2] for name in patches.names]
+    if missing := [name for name in names if name not in table.index]:
+        raise InputError(
+            f"{labels.name} has no row for {len(missing)} patches, such as '{missing[0]}'. Add them."
+        )
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"Several patches share a name, so {labels.name} is ambiguous. Add their folders to it."
+        )
+    return table.loc[names].reset_index(drop=True)

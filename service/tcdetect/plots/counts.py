@@ -90,23 +90,15 @@ def _draw_bars(axes: Axes, table: pd.DataFrame) -> None:
         places = np.arange(len(table)) + (index + 0.5) * width - _BAR_SHARE / 2
         axes.bar(places, table[name], width, color=_COLOURS[index])
         missing = places[table[name].isna()]
-        axes.plot(
-            missing,
-            np.full(len(missing), 0.03),
-            c=_COLOURS[index],
-            transform=axes.get_xaxis_transform(),
-            **_UNSCORED,
-        )
+        heights = np.full(len(missing), 0.03)
+        axes.plot(missing, heights, c=_COLOURS[index], transform=axes.get_xaxis_transform(), **_UNSCORED)
     labels = dict(enumerate(map(str, table.index)))
     axes.xaxis.set_major_locator(MaxNLocator(_MOST_LABELS + 1, integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda place, _: labels.get(place, "")))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     # A lone bar would fill the panel.
     margin = max(0.6, 2 - len(table) / 2)
-    axes.set(
-        xlim=(-margin, len(table) - 1 + margin),
-        ylim=(0, 1.08 * table.fillna(0).to_numpy().max() or 1),
-        axisbelow=True,
-    )
+    top = 1.08 * table.fillna(0).to_numpy().max() or 1
+    axes.set(xlim=(-margin, len(table) - 1 + margin), ylim=(0, top), axisbelow=True)
     axes.grid(axis="y", color=RULE, linewidth=0.6)
     axes.spines[["top", "right"]].set_visible(False)

@@ -74,9 +74,8 @@ def _crossings(paths: pd.DataFrame, area: Area, edges: tuple[np.ndarray, np.ndar
     """The points of cyclones, and one more in each cell on the straight way from one to the next."""
     is_cyclone = paths["grade"].to_numpy() > 0
     start = np.column_stack([paths["lat"], area.unwrap(paths["lon"])])
-    moves = (np.roll(start, -1, axis=0) - start) * (paths["goes_on"].to_numpy() & np.roll(is_cyclone, -1))[
-        :, None
-    ]
+    goes_on = paths["goes_on"].to_numpy() & np.roll(is_cyclone, -1)
+    moves = (np.roll(start, -1, axis=0) - start) * goes_on[:, None]
     moves[:, 1] = wrap_longitude(moves[:, 1])
     paths, start, moves = paths[is_cyclone], start[is_cyclone], moves[is_cyclone]
 
@@ -92,9 +91,7 @@ def _crossings(paths: pd.DataFrame, area: Area, edges: tuple[np.ndarray, np.ndar
         shares.append((met - start[leg, axis]) / moves[leg, axis])
     cuts = pd.DataFrame({"leg": np.concatenate(legs), "share": np.concatenate(shares).round(9)})
     cuts = cuts.drop_duplicates().sort_values(["leg", "share"])
-    leg, middle = (
-        cuts["leg"].to_numpy(),
-        ((cuts["share"] + cuts["share"].shift()) / 2).where(cuts["share"] > 0, 0),
-    )
+    leg = cuts["leg"].to_numpy()
+    middle = ((cuts["share"] + cuts["share"].shift()) / 2).where(cuts["share"] > 0, 0)
     lat, lon = (start[leg] + middle.to_numpy()[:, None] * moves[leg]).T
     return paths.iloc[leg].assign(lat=lat, lon=lon)

@@ -5,12 +5,10 @@ from matplotlib.lines import Line2D
 
 from tcdetect.evaluation.curves import Ranking, precision_recall, reliability
 from tcdetect.plots.canvas import MUTED, RULE, Canvas, name_panel
+from tcdetect.plots.palette import RAMPS
 from tcdetect.wording import counted
 
-_LOOKS = {
-    "cyclone_probability": ("Cyclone probability", "#7238f5"),
-    "probability": ("Cyclone or precursor probability", "#0b8fa8"),
-}
+_COLOURS = {"cyclone_probability": "#7238f5", "probability": "#0b8fa8"}
 
 
 def skill_figure(rankings: dict[str, Ranking], name: str) -> Figure:
@@ -19,7 +17,7 @@ def skill_figure(rankings: dict[str, Ranking], name: str) -> Figure:
     reliability_axes.plot([0, 1], [0, 1], color=RULE, linestyle="--")
     keys = []
     for variable, ranking in rankings.items():
-        label, colour = _LOOKS[variable]
+        label, colour = RAMPS[variable].label, _COLOURS[variable]
         curve, bands = precision_recall(ranking), reliability(ranking)
         curve_axes.plot(curve["recall"], curve["precision"], ".-", color=colour, markersize=3)
         reliability_axes.plot(bands["forecast"], bands["observed"], "o-", color=colour, markersize=4)

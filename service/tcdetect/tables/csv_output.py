@@ -1,9 +1,12 @@
-"""Tables as CSV that a spreadsheet opens safely."""
+"""Tables as CSV that a spreadsheet opens safely, and the labels in them read back."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 from tcdetect.errors import InputError
@@ -17,6 +20,8 @@ _NOT_PLAIN_TEXT = re.compile(
         |(jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|ember|ober)?)+""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
+_INTEGER = r"0|-?[1-9]\d{0,17}"
+_NUMBER = r"-?(0|[1-9]\d*)([.,]\d+)?([eE][+-]\d+)?"
 _ROWS_AT_ONCE = 20_000
 
 
@@ -63,6 +68,28 @@ def write_submission(table: pd.DataFrame, path: Path) -> None:
 def label_cell(label: Any) -> Any:
     """A member's label as a cell. An apostrophe marks text that would be read as anything else."""
     return f"'{label}" if isinstance(label, str) and _NOT_PLAIN_TEXT.fullmatch(label) else _defused(label)
+
+
+def labels_in(cells: list[str], known: Sequence[Any]) -> list[Any]:
+    """What `label_cell` wrote: text, unless all are plain numbers. `known` are any labels to expect."""
+    if known and isinstance(known[0], str):
+        # Format 1 marked only formulas, and `Sheet` tidies its cells.
+        spelt = {normalize("NFKC", label_cell(label)).strip(): label for label in known}
+        spelt |= {label: label for label in known} | {label_cell(label): label for label in known}
+        return [spelt.get(cell, cell.removeprefix("'")) for cell in cells]
+    if all(re.fullmatch(_INTEGER, cell) for cell in cells):
+        numbers: list[Any] = [int(cell) for cell in cells]
+    elif all(re.fullmatch(_NUMBER, cell) for cell in cells):
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
+    else:
+        numbers = []
+    if len(set(numbers)) < len(cells):
+        return [cell.removeprefix("'") for cell in cells]
+    if known and isinstance(known[0], float):
+        # A spreadsheet drops digits, and so does single precision.
+        nearest = [known[np.abs(np.subtract(known, number)).argmin()] for number in numbers]
+        return np.where(np.isclose(nearest, numbers, 1e-6, 0), nearest, numbers).tolist()
+    return numbers
 
 
 def _defused(cell: Any) -> Any:

@@ -14,15 +14,8 @@ from tcdetect.tables.units import ZONE, zone_hours
 _PARTS = ("year", "month", "day", "hour", "minute")
 HEADINGS = {
     "time": (
-        "iso_time",
-        "time",
-        "datetime",
-        "date_time",
-        "valid_time",
-        "timestamp",
-        "utc_time",
-        "utc",
-        "hhmm",
+        *("iso_time", "time", "datetime", "date_time", "valid_time", "timestamp"),
+        *("utc_time", "utc", "hhmm"),
     ),
     "date": ("date",),
     **{part: (part,) for part in _PARTS},

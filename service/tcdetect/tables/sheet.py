@@ -131,6 +131,21 @@ def split_heading(text: str, wanted: set[str]) -> tuple[str, str]:
     return joined[-1], bracketed
 
 
+def read_faultless(path: Path, types: Mapping[str, str]) -> pd.DataFrame | None:
+    """The quick way, for millions of rows: plain CSV with a value of its column's type in every cell.
+
+    The columns come in the order of `types`. None for any other file, which `read_sheet` then reads.
+    """
+    with open_text(path) as file:
+        try:
+            table = pd.read_csv(file, dtype=dict(types), keep_default_na=False, na_values=[""])
+        except ValueError:
+            return None
+    if isinstance(table.index, pd.RangeIndex) and set(table) <= set(types) and table.notna().all(axis=None):
+        return table[[name for name in types if name in table]]
+    return None
+
+
 def read_sheet(path: Path, headings: Headings, keys: tuple[str, ...], patient: bool = False) -> Sheet | None:
     """The table under its header: the line with the most headings, one of them of `keys`. Else None."""
     wanted = set(chain(*headings.values()))
@@ -142,14 +157,8 @@ def read_sheet(path: Path, headings: Headings, keys: tuple[str, ...], patient: b
             return None
         above, delimiter, header = found
         places = {name: place for place, (name, _) in reversed(list(enumerate(header))) if name in wanted}
-        cells, faults = read_rows(
-            chain(head[above + 1 :], file),
-            delimiter,
-            places,
-            len(header),
-            first_line=above + 2,
-            names=names,
-        )
+        body = chain(head[above + 1 :], file)
+        cells, faults = read_rows(body, delimiter, places, len(header), first_line=above + 2, names=names)
     for name, place in places.items():
         if header.count(header[place]) > 1:
             warn(f"{path.name} has several columns headed {name}; the first is read.")

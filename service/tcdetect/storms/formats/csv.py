@@ -1,10 +1,8 @@
 """Reading detections.csv and tracks.csv back, also after a spreadsheet has saved them."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,23 +10,16 @@ import pandas as pd
 from tcdetect.calendars import REAL_CALENDAR, from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.outputs import CYCLONE, DETECTION_COLUMNS, MEASURES, NEEDED_COLUMNS, PRECURSOR
-from tcdetect.tables import dates
-from tcdetect.tables.csv_output import label_cell
-from tcdetect.tables.sheet import Sheet, open_text, read_sheet
+from tcdetect.tables import angles, dates
+from tcdetect.tables.csv_output import labels_in
+from tcdetect.tables.sheet import Sheet, read_faultless, read_sheet
 
 _ORDER = ["track_id", *DETECTION_COLUMNS]
 _LABELS = {"track_id", "member"}
 _STAGES = (PRECURSOR, CYCLONE)
 _RANGES = {"lat": (-90, 90), "lon": (-180, 360)} | {name: (c.low, c.high) for name, c in MEASURES.items()}
 _WHOLE = [name for name, column in MEASURES.items() if not column.decimals]
-_HEADINGS = {
-    **{name: (name,) for name in _ORDER},
-    "lat": ("lat", "latitude"),
-    "lon": ("lon", "longitude"),
-    **dates.HEADINGS,
-}
-_INTEGER = r"0|-?[1-9]\d{0,17}"
-_NUMBER = r"-?(0|[1-9]\d*)([.,]\d+)?([eE][+-]\d+)?"
+_HEADINGS = {name: (name,) for name in _ORDER} | angles.HEADINGS | dates.HEADINGS
 _ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?Z?"
 
 
@@ -52,50 +43,23 @@ def read_detections(
         ) from error
     for name in _LABELS & set(table.columns):
         codes, cells = pd.factorize(table[name])
-        labels = _labels(cells.tolist(), members if name == "member" else ())
+        labels = labels_in(cells.tolist(), members if name == "member" else ())
         table[name] = pd.Index(labels, dtype=None if labels else np.int64).take(codes)
     return table
 
 
-def _labels(cells: list[str], known: Sequence[Any]) -> list[Any]:
-    """Text, unless all are plain numbers."""
-    if known and isinstance(known[0], str):
-        # Format 1 marked only formulas, and `Sheet` tidies its cells.
-        spelt = {normalize("NFKC", label_cell(label)).strip(): label for label in known}
-        spelt |= {label: label for label in known} | {label_cell(label): label for label in known}
-        return [spelt.get(cell, cell.removeprefix("'")) for cell in cells]
-    if all(re.fullmatch(_INTEGER, cell) for cell in cells):
-        numbers: list[Any] = [int(cell) for cell in cells]
-    elif all(re.fullmatch(_NUMBER, cell) for cell in cells):
-        numbers = [float(cell.replace(",", ".")) for cell in cells]
-    else:
-        numbers = []
-    if len(set(numbers)) < len(cells):
-        return [cell.removeprefix("'") for cell in cells]
-    if known and isinstance(known[0], float):
-        # A spreadsheet drops digits, and so does single precision.
-        nearest = [known[np.abs(np.subtract(known, number)).argmin()] for number in numbers]
-        return np.where(np.isclose(nearest, numbers, 1e-6, 0), nearest, numbers).tolist()
-    return numbers
-
-
 def _read_as_written(path: Path) -> pd.DataFrame | None:
-    """The quick way, for millions of rows. None unless the file is faultless and as tcdetect writes it."""
+    """None unless the file is faultless and as tcdetect writes it."""
     types = dict.fromkeys(_ORDER, "str") | dict.fromkeys(_RANGES, "float64") | dict.fromkeys(_WHOLE, "int64")
-    with open_text(path) as file:
-        try:
-            table = pd.read_csv(file, dtype=types, keep_default_na=False, na_values=[""])
-        except ValueError:
-            return None
+    table = read_faultless(path, types)
     as_written = (
-        isinstance(table.index, pd.RangeIndex)
-        and set(NEEDED_COLUMNS) <= set(table) <= set(_ORDER)
-        and table.notna().all(axis=None)
+        table is not None
+        and set(NEEDED_COLUMNS) <= set(table)
         and table["time"].drop_duplicates().str.fullmatch(_ISO_TIME).all()
         and table["stage"].isin(_STAGES).all()
         and all(table[name].between(*limits).all() for name, limits in _RANGES.items() if name in table)
     )
-    return table[[name for name in _ORDER if name in table]] if as_written else None
+    return table if as_written else None
 
 
 def _read_cell_by_cell(path: Path) -> pd.DataFrame:
@@ -107,13 +71,7 @@ def _read_cell_by_cell(path: Path) -> pd.DataFrame:
         )
     sheet.require(["lat", "lon", "stage"])
     columns = {name: sheet.text(name) for name in _ORDER if sheet.present(name)}
-    for heading in sheet.present("lat") + sheet.present("lon"):
-        if re.search(
-            r"(?<![a-z])(s|w|south|west|rad(ians?)?)(?![a-z])", unit := sheet.units.get(heading, "")
-        ):
-            raise InputError(
-                f"{path.name} has {heading} in {unit}; expected degrees north and east. Convert it."
-            )
+    columns |= {axis: angles.read_angles(sheet, axis) for axis in ("lat", "lon")}
     columns["time"] = _times(sheet)
     columns["stage"] = columns["stage"].str.lower()
     sheet.refuse(~columns["stage"].isin(_STAGES), columns["stage"], " or ".join(_STAGES))
@@ -122,7 +80,7 @@ def _read_cell_by_cell(path: Path) -> pd.DataFrame:
         columns[name] = sheet.cells[name]
         sheet.refuse(columns[name] == "", columns[name], "a name or number in every row")
     for name, (low, high) in _RANGES.items():
-        if name in columns:
+        if name in columns and name in MEASURES:
             numbers = sheet.numbers(columns[name])
             sheet.refuse(~numbers.between(low, high), columns[name], f"a number from {low} to {high}")
             columns[name] = numbers.round().astype(int) if name in _WHOLE else numbers
