@@ -109,8 +109,9 @@ def _is_right(case: Case, response: httpx.Response) -> bool:
 
 
 def conclude(checks: Sequence[tuple[str, object, bool]]) -> None:
-    """Print (what, figure, whether it meets its target) as a table, and exit with 1 if any does not."""
-    print("| what | measured | target met |\n|---|---|---|")
-    for what, figure, met in checks:
-        print(f"| {what} | {figure} | {'yes' if met else 'NO'} |")
-    sys.exit(not all(met for *_, met in checks))
+    """Print each (what, figure, whether it is sound) in a table, and exit with 1 if any is not."""
+    print("| what | measured |\n|---|---|")
+    for what, figure, _ in checks:
+        print(f"| {what} | {figure} |")
+    if faults := [what for what, _, sound in checks if not sound]:
+        sys.exit(f"Faults: {'; '.join(faults)}")

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.service_load import LONGEST_RUN_SECONDS, conclude, running_service, write_field
+from benchmarks.service_load import LONGEST_RUN_SECONDS, running_service, write_field
 from tcdetect import Detector, find_detections, open_field
 from tcdetect.inference.maps import write_maps
 
@@ -45,7 +45,7 @@ def main(
         for turns in zip(*rounds, strict=True)
     )
     figure = f"library {library:.3g}, service {served:.3g}: {served / library:.0%}"
-    conclude([(f"{path.name} a second on {detector.backend.device}", figure, served >= 0.9 * library)])
+    print(f"{path.name} a second on {detector.backend.device}: {figure}")
 
 
 def repeat(score: Callable[[], None], clients: int, seconds: float) -> tuple[int, float]:

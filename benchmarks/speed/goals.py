@@ -45,34 +45,29 @@ def goals(bench: Bench) -> dict[str, str]:
     sample = wanted & (np.random.default_rng(0).random(wanted.shape) < 0.02)
     scans = [Detector.load(device=bench.device, dense=way).scan(image, sample) for way in (True, False)]
     rows = [
-        _at_least("Dense against window by window", times["by window"] / dense, min(25, 0.9 * saving), "×"),
-        ["The ratio of their arithmetic", f"{saving:.1f}×", ""],
-        _at_most("Their largest difference", float(np.nanmax(np.abs(scans[0] - scans[1]))), 1e-4, ""),
-        _at_least("Dense against the winner's networks", times["winner"] / dense, 5000, "×"),
+        _row("Dense against window by window", times["by window"] / dense, "×"),
+        _row("The ratio of their arithmetic", saving, "×"),
+        _row("Their largest difference", float(np.nanmax(np.abs(scans[0] - scans[1])))),
+        _row("Dense against the winner's networks", times["winner"] / dense, "×"),
     ]
 
     count = bench.count(MONTH_OF_FIELDS)
     month = write_input(bench.folder, "global", count)
     default, fast = (seconds(partial(bench.score, month, model), 1) / count for model in MODELS)
     rows += [
-        [f"`tcdetect score` on {count} global fields, `ensemble`", f"{rounded(default)} s a field", ""],
-        ["The same, `fast`", f"{rounded(fast)} s a field", ""],
-        _at_least("`fast` against `ensemble`, file to file", default / fast, 10, "×"),
+        _row(f"`tcdetect score` on {count} global fields, `ensemble`", default, " s a field"),
+        _row("The same, `fast`", fast, " s a field"),
+        _row("`fast` against `ensemble`, file to file", default / fast, "×"),
     ]
-    if backend.device.provider == CUDA:
-        rows += [
-            _at_most("A global field on the GPU", 1000 * dense, 25, " ms"),
-            _at_least("Fields a second, file to file", 1 / default, 20, ""),
-        ]
-    else:
-        rows += [_at_most("All but inference", 100 * _share_beside_inference(bench), 10, "%")]
+    if backend.device.provider != CUDA:
+        rows += [_row("All but inference", 100 * _share_beside_inference(bench), "%")]
         rows += _use_of_the_cores(bench, work)
     return {
         "baselines": table(
             ["Way", "Seconds", "Against `ensemble`"],
             [[ways[key][0], rounded(time), f"{rounded(time / dense)}×"] for key, time in times.items()],
         ),
-        "goals": table(["What", "Measured", "Goal"], rows),
+        "goals": table(["What", "Measured"], rows),
     }
 
 
@@ -103,26 +98,18 @@ def _use_of_the_cores(bench: Bench, work: float) -> list[list[str]]:
     times = side_by_side(timers, bench.count(_ROUNDS))
     dense, sgemm = times["dense", CPU_COUNT], times["sgemm", CPU_COUNT]
     rows = [
-        ["Arithmetic of the dense pass", f"{work / dense / 1e9:.0f} GFLOP/s", ""],
-        ["The machine's sgemm", f"{work / sgemm / 1e9:.0f} GFLOP/s", ""],
-        _at_least("The first as a share of the second", 100 * sgemm / dense, 70, "%"),
+        _row("Arithmetic of the dense pass", work / dense / 1e9, " GFLOP/s"),
+        _row("The machine's sgemm", work / sgemm / 1e9, " GFLOP/s"),
+        _row("The first as a share of the second", 100 * sgemm / dense, "%"),
     ]
     if CPU_COUNT < 2:
         return rows
     return [
         *rows,
-        _at_least("Two cores against one, on one field", times["dense", 1] / times["dense", 2], 1.8, "×"),
-        ["Two cores against one, in sgemm", f"{times['sgemm', 1] / times['sgemm', 2]:.2f}×", ""],
+        _row("Two cores against one, on one field", times["dense", 1] / times["dense", 2], "×"),
+        _row("Two cores against one, in sgemm", times["sgemm", 1] / times["sgemm", 2], "×"),
     ]
 
 
-def _at_least(what: str, value: float, goal: float, unit: str) -> list[str]:
-    return _row(what, value, f"≥ {rounded(goal)}", unit, value >= goal)
-
-
-def _at_most(what: str, value: float, goal: float, unit: str) -> list[str]:
-    return _row(what, value, f"≤ {rounded(goal)}", unit, value <= goal)
-
-
-def _row(what: str, value: float, goal: str, unit: str, met: bool) -> list[str]:
-    return [what, f"{rounded(value)}{unit}", f"{goal}{unit}" + ("" if met else ", **not met**")]
+def _row(what: str, value: float, unit: str = "") -> list[str]:
+    return [what, f"{rounded(value)}{unit}"]

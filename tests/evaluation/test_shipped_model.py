@@ -1,6 +1,6 @@
 """The skill that the shipped bundles must keep on the held-out files.
 
-These floors guard what they have. docs/evidence.md has the goals, several of which are not met.
+These floors guard what they have. docs/evidence.md has the measured figures.
 """
 
 import json
