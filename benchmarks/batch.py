@@ -5,7 +5,6 @@ python -m benchmarks.batch [--quick] [throughput] [scaling] [linking]
 
 import argparse
 import multiprocessing
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, wait
@@ -18,6 +17,7 @@ import pandas as pd
 import psutil
 from dask.system import CPU_COUNT
 
+from benchmarks.tiny_bundle import save_tiny_bundle
 from tcdetect import Detector, link_tracks, open_field
 from tcdetect.batch import score
 from tcdetect.fields import regridder_for
@@ -102,9 +102,6 @@ def throughput(folder: Path, quick: bool) -> None:
 
 
 def scaling(folder: Path, quick: bool) -> None:
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
-    from tiny_bundle import save_tiny_bundle
-
     print("| input | model | fields | start-up, s | then ms a field | peak memory, MB |")
     print("|---|---|---|---|---|---|")
     models: dict[str, str | Path] = {"regional": "ensemble", "global": save_tiny_bundle(folder / "tiny")}

@@ -10,15 +10,8 @@ from typing import Annotated
 import psutil
 import typer
 
-from benchmarks.service_load import (
-    LONGEST_RUN_SECONDS,
-    Service,
-    conclude,
-    good_cases,
-    running_service,
-    under_load,
-    wait_for,
-)
+from benchmarks.service_load import LONGEST_RUN_SECONDS, conclude, good_cases, under_load
+from benchmarks.serving import Service, running_service, wait_for
 
 CLIENTS = 8
 PAUSE_SECONDS = 2

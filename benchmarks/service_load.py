@@ -18,10 +18,7 @@ import netCDF4
 import pandas as pd
 import xarray as xr
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from serving import TCDETECT, Service, running_service, wait_for, write_field, write_hollow_field
-
-__all__ = ["TCDETECT", "Service", "running_service", "wait_for", "write_field", "write_hollow_field"]
+from benchmarks.serving import TCDETECT, Service, write_field
 
 LONGEST_RUN_SECONDS = 3600
 

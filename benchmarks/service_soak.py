@@ -14,15 +14,8 @@ import numpy as np
 import psutil
 import typer
 
-from benchmarks.service_load import (
-    LONGEST_RUN_SECONDS,
-    Case,
-    conclude,
-    good_cases,
-    running_service,
-    under_load,
-    write_hollow_field,
-)
+from benchmarks.service_load import LONGEST_RUN_SECONDS, Case, conclude, good_cases, under_load
+from benchmarks.serving import running_service, write_hollow_field
 
 CLIENTS = 16
 # Lower than the default, so that the soak measures the service and not the copying of oversized bodies.

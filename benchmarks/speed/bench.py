@@ -14,7 +14,7 @@ import xarray as xr
 
 from benchmarks import reading
 from benchmarks.batch import write_input
-from benchmarks.service_load import TCDETECT
+from benchmarks.serving import TCDETECT
 from tcdetect import Detector, open_field
 from tcdetect.fields import regridder_for
 from tcdetect.lattice import WINDOW, scale_olr

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.pages import table
-from benchmarks.service_load import Service, running_service
+from benchmarks.serving import Service, running_service
 from benchmarks.speed.bench import MODELS, Bench, rounded, seconds
 from tcdetect import Detector, find_detections, open_field
 from tcdetect.fields.patches import open_patches

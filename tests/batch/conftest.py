@@ -2,10 +2,10 @@ from functools import partial
 
 import pytest
 
+from benchmarks.tiny_bundle import save_tiny_bundle
 from tcdetect import batch
 from tcdetect.batch import tasks
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
-from tiny_bundle import save_tiny_bundle
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,11 @@ import shutil
 import pytest
 import xarray as xr
 
+from benchmarks.tiny_bundle import save_tiny_bundle
 from tcdetect import InputError
 from tcdetect.batch import OutputFolder
 from tcdetect.inference import bundle
 from tcdetect.inference.bundle import Bundle
-from tiny_bundle import save_tiny_bundle
 
 
 @pytest.fixture

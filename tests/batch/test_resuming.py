@@ -11,13 +11,13 @@ from itertools import count
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.tiny_bundle import save_tiny_bundle
 from tcdetect import InputError
 from tcdetect.batch import OutputFolder, tasks, workspace
 from tcdetect.batch.tables import sole_writer
 from tcdetect.cli import app
 from tcdetect.errors import InputWarning
 from tcdetect.files import NoRoomError
-from tiny_bundle import save_tiny_bundle
 
 
 def contents(folder):

@@ -77,9 +77,7 @@ def test_a_bad_last_step_costs_that_step_only(tcdetect, tmp_path):
 @pytest.mark.parametrize(
     ("option", "cause"), [("--model=damaged", "checksum"), ("--device=cuda:99", "CUDA was asked for")]
 )
-def test_a_damaged_bundle_or_a_missing_gpu_leaves_nothing(
-    tcdetect, detector, demo_file, tmp_path, option, cause
-):
+def test_a_damaged_bundle_or_a_missing_gpu_leaves_nothing(tcdetect, demo_file, tmp_path, option, cause):
     Bundle.load().save(tmp_path / "damaged")
     (tmp_path / "damaged" / "model.onnx").write_bytes(Bundle.load().graph[:-1])
     status, _, error = tcdetect("score", demo_file, "--out", "out", option)
@@ -97,7 +95,7 @@ def test_classify_keeps_names_as_text(tcdetect):
     assert table[["patch", "detected"]].values.tolist() == [["'=1+1", 0], ["plain", 0]]
 
 
-def test_calibrate_never_replaces_a_bundle(tcdetect, detector, demo_file, tmp_path):
+def test_calibrate_never_replaces_a_bundle(tcdetect, demo_file, tmp_path):
     Bundle.load().save(tmp_path / "mine")
     status, _, error = tcdetect("calibrate", demo_file, "--out", "mine")
     assert (status, "is not empty" in error) == (2, True)

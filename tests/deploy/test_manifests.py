@@ -7,12 +7,10 @@ import subprocess
 import kubernetes_validate
 import pytest
 import yaml
-from typer.main import get_command
 
+from benchmarks.serving import KEY
 from programs import find_program
-from serving import KEY
-from tcdetect.cli import app
-from tcdetect.server.settings import Limits
+from tcdetect.server.settings import RequestLimits, ServerSettings
 
 KUBERNETES_VERSION = "1.33"
 
@@ -53,7 +51,7 @@ def test_kustomize(output_of, deploy, overlay):
     assert service["spec"]["selector"] == pod["metadata"]["labels"]
     assert monitor["spec"]["selector"]["matchLabels"] == service["metadata"]["labels"]
     assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
-    assert pod["spec"]["terminationGracePeriodSeconds"] > Limits().deadline_seconds
+    assert pod["spec"]["terminationGracePeriodSeconds"] > RequestLimits().deadline_seconds
     assert ("nvidia.com/gpu" in built) == (overlay == "gpu")
 
 
@@ -66,4 +64,4 @@ def test_every_variable_that_is_set_is_a_setting(deploy):
     files = [deploy.parent / "Dockerfile", *deploy.rglob("*.yaml")]
     used = {name.lower() for file in files for name in re.findall(r"TCDETECT_(\w+)", file.read_text())}
     assert used
-    assert used <= {option.name for option in get_command(app).commands["serve"].params}
+    assert used <= ServerSettings.model_fields.keys()

@@ -11,8 +11,8 @@ import httpx
 import pytest
 import yaml
 
+from benchmarks.serving import running_service, wait_for, write_field
 from programs import find_program
-from serving import running_service, wait_for, write_field
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from tcdetect.inference.bundle import Bundle, checksum
 
 
 @pytest.fixture
-def folder(detector, tmp_path):
+def folder(tmp_path):
     Bundle.load().save(tmp_path / "copy")
     return tmp_path / "copy"
 
@@ -17,7 +17,7 @@ def edit(folder, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def test_a_saved_bundle_loads_the_same(folder, detector):
+def test_a_saved_bundle_loads_the_same(folder):
     assert Bundle.load(folder) == Bundle.load()
     assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "model.onnx"]
 

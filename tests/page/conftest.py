@@ -5,9 +5,9 @@ import os
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.serving import KEY, running_service
+from benchmarks.tiny_bundle import save_tiny_bundle
 from programs import find_program
-from serving import KEY, running_service
-from tiny_bundle import save_tiny_bundle
 
 expect.set_options(timeout=60_000)
 

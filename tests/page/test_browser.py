@@ -10,11 +10,11 @@ from PIL import Image
 from playwright.sync_api import expect
 from typer.testing import CliRunner
 
-from serving import KEY
+from benchmarks.serving import KEY
+from benchmarks.tiny_bundle import save_tiny_bundle
 from tcdetect.cli import app
 from tcdetect.fields.synthetic import DEMO_STORMS, DrawnStorm, synthetic_field
 from tcdetect.plots.palette import RAMPS
-from tiny_bundle import save_tiny_bundle
 
 DETECT = "**/v1/detect?*"
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -24,6 +24,17 @@ def test_the_policy_allows_only_the_service_itself(client):
     }
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("page.css", "text/css"), ("icon.svg", "image/svg+xml"), ("coastlines.json", "application/json")],
+)
+def test_a_file_has_its_media_type_and_the_pages_headers(client, name, kind):
+    headers, page = client.get(f"/static/{name}").headers, client.get("/").headers
+    assert headers["Content-Type"].startswith(kind)
+    for header in ("Content-Security-Policy", "Cache-Control", "Referrer-Policy", "X-Content-Type-Options"):
+        assert headers[header] == page[header]
+
+
 def test_only_the_pages_own_files_are_served_and_none_is_in_the_api(client):
     assert client.get("/static/main.js").headers["Content-Type"].startswith("text/javascript")
     assert client.get("/static/page.py").status_code == 404

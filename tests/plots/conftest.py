@@ -1,8 +1,8 @@
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.tiny_bundle import save_tiny_bundle
 from tcdetect.cli import app
-from tiny_bundle import save_tiny_bundle
 
 
 @pytest.fixture(scope="session")

@@ -5,14 +5,14 @@ from itertools import count
 
 import pytest
 
-from serving import KEY, running_service, write_field
+from benchmarks.serving import KEY, running_service, write_field
 from tcdetect.inference.bundle import Bundle
 
 _IDS = count()
 
 
 @pytest.fixture(scope="session")
-def bundle_folder(tmp_path_factory, detector):
+def bundle_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
     Bundle.load().save(folder)
     return folder

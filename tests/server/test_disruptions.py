@@ -11,7 +11,7 @@ import psutil
 import pytest
 from onnx import TensorProto, helper
 
-from serving import running_service, wait_for
+from benchmarks.serving import running_service, wait_for
 from tcdetect.inference.backends.onnx_runtime import INPUT_NAME, OUTPUT_NAME
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle, checksum
 
@@ -125,7 +125,7 @@ def of_another_network(bundle):
 
 
 @pytest.mark.parametrize("spoil", [truncated, of_another_network])
-def test_a_bad_bundle_leaves_the_old_one_serving(service, bundle_folder, detector, small_file, spoil):
+def test_a_bad_bundle_leaves_the_old_one_serving(service, bundle_folder, small_file, spoil):
     before = service.detect(small_file, format="json").json()
     failures = service.metric("tcdetect_model_reloads_total", result="failure")
     with replaced_bundle(service, bundle_folder, spoil(Bundle.load())):

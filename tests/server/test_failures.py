@@ -2,7 +2,6 @@
 
 import asyncio
 import multiprocessing
-from dataclasses import replace
 
 import httpx
 import psutil
@@ -11,9 +10,9 @@ import pytest
 from tcdetect.inference.backends.onnx_runtime import OnnxRuntime
 from tcdetect.server import uploads
 from tcdetect.server.app import create_app
-from tcdetect.server.settings import Limits, Settings
+from tcdetect.server.settings import ServerSettings
 
-SETTINGS = Settings(device="cpu", threads=1, workers=1)
+SETTINGS = ServerSettings(device="cpu", threads=1, workers=1)
 
 
 def run_against(app, scenario):
@@ -34,7 +33,7 @@ def test_a_hung_worker_meets_the_deadline_and_is_replaced():
         assert (await client.post("/v1/detect", content=b"x")).status_code == 422
         assert not hung.is_running()
 
-    run_against(create_app(replace(SETTINGS, limits=Limits(deadline_seconds=2))), scenario)
+    run_against(create_app(SETTINGS.model_copy(update={"deadline_seconds": 2})), scenario)
 
 
 def test_a_stalled_upload_gives_up_its_place(monkeypatch):

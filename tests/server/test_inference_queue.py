@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from serving import wait_for
+from benchmarks.serving import wait_for
 from tcdetect.server.inference_queue import InferenceQueue
 from tcdetect.server.jobs import Report
 

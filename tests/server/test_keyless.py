@@ -3,8 +3,8 @@
 import httpx
 import pytest
 
-from serving import running_service
-from tiny_bundle import save_tiny_bundle
+from benchmarks.serving import running_service
+from benchmarks.tiny_bundle import save_tiny_bundle
 
 OWN = [
     {},

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 from tcdetect.server.jobs import STAGES
-from tcdetect.server.worker.summaries import newest_past_time, summarise_step
+from tcdetect.server.worker.detect_job import newest_past_time, summarise_step
 
 
 def test_a_request_is_counted(service, small_file, detector):
@@ -46,8 +46,9 @@ def test_labels_take_nothing_from_the_url(service):
 def test_space_beyond_the_grid_is_not_missing():
     pixels = np.full((64, 80), 250.0)
     pixels[:, 44:] = pixels[:32, :36] = np.nan
-    assert summarise_step(pixels, np.array([[True, True, False]])) == (0.25, 250, 0)
-    assert summarise_step(pixels * np.nan, np.ones((1, 3), bool)).missing_share == 1
+    probability = np.array([[0.1, np.nan, np.nan]])
+    assert summarise_step(pixels, np.array([[True, True, False]]), probability) == (0.5, 0.25, 250, 0)
+    assert summarise_step(pixels * np.nan, np.ones((1, 3), bool), probability).missing_share == 1
 
 
 def test_future_times_are_not_the_newest():

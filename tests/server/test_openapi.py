@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import schemathesis
 
-from serving import KEY, TCDETECT
+from benchmarks.serving import KEY, TCDETECT
 
 # No schema can say that bytes must be NetCDF, so 422 is a right answer to what Schemathesis thinks valid.
 CONFIG = """

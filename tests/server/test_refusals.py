@@ -11,7 +11,7 @@ import psutil
 import pytest
 import xarray as xr
 
-from serving import KEY, write_hollow_field
+from benchmarks.serving import KEY, write_hollow_field
 from tcdetect.fields.synthetic import synthetic_field
 
 

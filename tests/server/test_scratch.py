@@ -1,6 +1,6 @@
 import tempfile
 
-from tcdetect.server.scratch import scratch_folder
+from tcdetect.server.uploads import scratch_folder
 
 
 def test_only_abandoned_folders_are_swept(monkeypatch, tmp_path):

@@ -1,15 +1,16 @@
 import socket
 import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
 
-from serving import KEY, TCDETECT
+from benchmarks.serving import KEY, TCDETECT
 from tcdetect.cli import app
 from tcdetect.errors import InputError
 from tcdetect.lattice import Region
 from tcdetect.server import listener
-from tcdetect.server.settings import Limits, Settings
+from tcdetect.server.settings import RequestLimits, ServerSettings
 
 
 @pytest.fixture
@@ -26,12 +27,13 @@ def settings_from(monkeypatch):
 
 
 def test_the_default_is_loopback(settings_from):
-    assert settings_from() == Settings(host="127.0.0.1")
+    assert settings_from() == ServerSettings(host="127.0.0.1")
 
 
 def test_flags_outrank_variables(settings_from):
     settings = settings_from("--queue", 2, TCDETECT_QUEUE="5", TCDETECT_MODEL="fast", TCDETECT_MAX_STEPS="7")
-    assert settings == Settings(queue=2, model="fast", limits=Limits(max_steps=7))
+    assert settings == ServerSettings(queue=2, model="fast", max_steps=7)
+    assert settings.limits == RequestLimits(max_steps=7)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "node.example"])
@@ -53,13 +55,26 @@ def test_a_key_file(settings_from, tmp_path):
         settings_from("--api-key-file", tmp_path / "key")
 
 
+def test_a_bad_value_names_its_flag_and_variable(settings_from):
+    with pytest.raises(InputError, match="TCDETECT_PORT cannot be '70000'") as refusal:
+        settings_from("--port", 70_000)
+    assert refusal.value.options == ["port"]
+    with pytest.raises(InputError, match="TCDETECT_MAX_STEPS cannot be 'many'"):
+        settings_from(TCDETECT_MAX_STEPS="many")
+
+
+def test_the_general_help_does_not_wait_for_pydantic():
+    command = [sys.executable, "-X", "importtime", TCDETECT, "--help"]
+    assert "pydantic" not in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
 def test_a_key_and_no_auth_contradict():
     with pytest.raises(InputError, match="one or the other"):
-        Settings(api_key=KEY, no_auth=True)
+        ServerSettings(api_key=KEY, no_auth=True)
 
 
 def test_the_limits_admit_a_4_km_globe_and_a_day_of_hourly_globes():
-    globe, limits = Region.inside(-90, 90, 0, 360), Limits()
+    globe, limits = Region.inside(-90, 90, 0, 360), RequestLimits()
     mosaic_cells, day_cells = 10_019 * 5_010, 25 * 2560 * 1280
     assert mosaic_cells <= limits.max_cells
     assert limits.max_steps >= 25

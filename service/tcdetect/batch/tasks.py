@@ -22,7 +22,7 @@ from tcdetect.errors import InputError, TcdetectError
 from tcdetect.fields import check_scorable, open_field, regridder_for
 from tcdetect.fields.planes import UNREADABLE
 from tcdetect.inference.detector import Detector
-from tcdetect.inference.manifest import Limits
+from tcdetect.inference.manifest import InputLimits
 from tcdetect.inference.maps import write_maps
 from tcdetect.notices import Notices, collected_warnings, warn
 from tcdetect.read_options import ReadOptions
@@ -73,7 +73,7 @@ class ScoredBlock:
     notices: Notices
 
 
-def survey(source: SignedInput, limits: Limits) -> Survey:
+def survey(source: SignedInput, limits: InputLimits) -> Survey:
     # The blocks will meet the same warnings, and store them.
     with collected_warnings(), _opened(source) as olr:
         check_scorable(olr, **limits.model_dump())

@@ -13,7 +13,7 @@ from tcdetect.cli.evaluate import evaluate
 from tcdetect.cli.inspect import inspect
 from tcdetect.cli.plot import plot
 from tcdetect.cli.score import score
-from tcdetect.cli.serve import SERVE_CONTEXT, serve
+from tcdetect.cli.serve import ServeCommand, serve
 from tcdetect.cli.track import track
 
 __all__ = ["app", "main"]
@@ -43,7 +43,7 @@ def _before_any_command(
 
 for command in (demo, score, track, plot, classify, inspect, evaluate, calibrate):
     app.command()(command)
-app.command(context_settings=SERVE_CONTEXT)(serve)
+app.command(cls=ServeCommand)(serve)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 import tcdetect_models
 from tcdetect.errors import BundleError, InputError
 from tcdetect.files import atomic_path
-from tcdetect.inference.manifest import FORMAT_VERSION, Grid, Manifest, Scaling
+from tcdetect.inference.manifest import FORMAT_VERSION, LatticeRecord, Manifest, Scaling
 
 DEFAULT_MODEL = "ensemble"
 GRAPH_FILE = "model.onnx"
@@ -115,8 +115,9 @@ def _parse_manifest(content: bytes, folder: Path) -> Manifest:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise BundleError(f"{path} is damaged at {where}: {first['msg']}. {_REMEDY}") from error
-    if (manifest.grid, manifest.scaling) != (Grid(), Scaling()):
+    grid, scaling = LatticeRecord(), Scaling()
+    if (manifest.grid, manifest.scaling) != (grid, scaling):
         raise BundleError(
-            f"{path} needs {manifest.grid} {manifest.scaling}; expected {Grid()} {Scaling()}. {_REMEDY}"
+            f"{path} needs {manifest.grid} {manifest.scaling}; expected {grid} {scaling}. {_REMEDY}"
         )
     return manifest

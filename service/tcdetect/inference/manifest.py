@@ -17,7 +17,7 @@ class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Grid(_Part):
+class LatticeRecord(_Part):
     pixel_degrees: float = PIXEL_DEGREES
     window_pixels: int = WINDOW
     stride_pixels: int = STRIDE
@@ -36,7 +36,7 @@ class Thresholds(_Part):
     cyclone_probability: Probability
 
 
-class Limits(_Part):
+class InputLimits(_Part):
     """The coarsest input on which the bundle kept its skill."""
 
     max_spacing_degrees: float = Field(gt=0)
@@ -61,12 +61,12 @@ class Manifest(_Part):
     sha256: dict[str, str]
     window_exact: bool
     outputs: tuple[str, ...] = CORE_OUTPUTS
-    grid: Grid = Grid()
+    grid: LatticeRecord = LatticeRecord()
     scaling: Scaling = Scaling()
     members: list[MemberRecord]
     views: list[str]
     thresholds: Thresholds
-    limits: Limits
+    limits: InputLimits
     training_olr: OlrStatistics
     validation: dict[str, Any]
     recipe: dict[str, Any]

@@ -19,10 +19,9 @@ from tcdetect.server.logs import log, log_fields
 from tcdetect.server.metrics import Metrics
 from tcdetect.server.model import ServedModel
 from tcdetect.server.schemas import ClassifyQuery, DetectQuery
-from tcdetect.server.scratch import scratch_folder
-from tcdetect.server.settings import Settings
-from tcdetect.server.uploads import check_declared_size, receive_upload
-from tcdetect.server.worker_pool import Pool
+from tcdetect.server.settings import ServerSettings
+from tcdetect.server.uploads import check_declared_size, receive_upload, scratch_folder
+from tcdetect.server.worker_pool import WorkerPool
 
 _DEFAULT_WORKERS = min(max(CPU_COUNT // 2, 2), 8)
 _SMOOTHING = 0.2
@@ -30,9 +29,9 @@ _Result = TypeVar("_Result")
 
 
 class Scoring:
-    def __init__(self, settings: Settings, model: ServedModel, metrics: Metrics) -> None:
+    def __init__(self, settings: ServerSettings, model: ServedModel, metrics: Metrics) -> None:
         self.model, self.limits, self._metrics = model, settings.limits, metrics
-        self.pool = Pool(settings.workers or _DEFAULT_WORKERS, settings.limits)
+        self.pool = WorkerPool(settings.workers or _DEFAULT_WORKERS, settings.limits)
         self._places, self._accepted = self.pool.size + settings.queue, 0
         self._typical_seconds = 1.0
         self._scratch: Path

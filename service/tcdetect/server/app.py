@@ -12,17 +12,16 @@ from tcdetect import __version__
 from tcdetect.server.admission import Scoring
 from tcdetect.server.failures import RequestError
 from tcdetect.server.metrics import Metrics
-from tcdetect.server.middleware import Observing
+from tcdetect.server.middleware import RequestTracing
 from tcdetect.server.model import ServedModel
 from tcdetect.server.page import mount_page
-from tcdetect.server.probes import probe_routes
 from tcdetect.server.problems import answer_with_problems
-from tcdetect.server.routes import v1_routes
+from tcdetect.server.routes import probe_routes, v1_routes
 from tcdetect.server.schemas import Problem
-from tcdetect.server.settings import Settings
+from tcdetect.server.settings import ServerSettings
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: ServerSettings) -> FastAPI:
     """Load and warm the model. The workers start with the app's lifespan."""
     metrics = Metrics()
     metrics.gpu_expected.set(settings.expect_gpu or settings.device.lower().startswith("cuda"))
@@ -47,7 +46,7 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.add_middleware(Observing, metrics=metrics)
+    app.add_middleware(RequestTracing, metrics=metrics)
     answer_with_problems(app)
     app.include_router(v1_routes(scoring, settings))
     app.include_router(probe_routes(model, metrics))

@@ -8,13 +8,13 @@ from fastapi import Depends, Request, params
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
 from tcdetect.server.failures import Cause, RequestError
-from tcdetect.server.settings import Settings, is_loopback
+from tcdetect.server.settings import ServerSettings, is_loopback
 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _Header = Annotated[str | None, Depends(APIKeyHeader(name="X-API-Key", auto_error=False))]
 
 
-def guard_for(settings: Settings) -> params.Depends:
+def guard_for(settings: ServerSettings) -> params.Depends:
     return _key_guard(settings.api_key) if settings.api_key else _site_guard(settings.no_auth)
 
 

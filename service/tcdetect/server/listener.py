@@ -2,7 +2,6 @@
 
 import signal
 import socket
-from dataclasses import asdict
 from math import ceil
 from types import FrameType
 
@@ -12,7 +11,7 @@ from prometheus_client import disable_created_metrics
 from tcdetect.errors import InputError
 from tcdetect.server.app import create_app
 from tcdetect.server.logs import configure_logging, log
-from tcdetect.server.settings import Settings
+from tcdetect.server.settings import ServerSettings
 
 # Beyond the deadline, for the last answers to reach their clients.
 _SENDING_SECONDS = 10
@@ -20,7 +19,7 @@ _SENDING_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 75
 
 
-def run_server(settings: Settings) -> None:
+def run_server(settings: ServerSettings) -> None:
     configure_logging()
     disable_created_metrics()
     # A reload that is asked for during the start must not end the process.
@@ -44,7 +43,7 @@ def run_server(settings: Settings) -> None:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, settings: Settings) -> None:
+    def __init__(self, config: uvicorn.Config, settings: ServerSettings) -> None:
         super().__init__(config)
         self._settings = settings
 
@@ -53,7 +52,7 @@ class _Server(uvicorn.Server):
         if self.started and sockets:
             host, port = sockets[0].getsockname()[:2]
             url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-            log("listening", url=url, needs_key=bool(self._settings.api_key), **asdict(self._settings.limits))
+            log("listening", url=url, needs_key=bool(self._settings.api_key), **dict(self._settings.limits))
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         log("draining")

@@ -18,7 +18,7 @@ _PLAIN_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _POLLED_ROUTES = ("/healthz", "/readyz", "/metrics")
 
 
-class Observing:
+class RequestTracing:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
 

@@ -14,7 +14,7 @@ from tcdetect.server.inference_queue import InferenceQueue
 from tcdetect.server.jobs import Report
 from tcdetect.server.logs import log
 from tcdetect.server.metrics import Metrics
-from tcdetect.server.settings import Settings
+from tcdetect.server.settings import ServerSettings
 
 _WARMING_WINDOWS = (2, 3)
 # A GPU that has failed stays failed until the process restarts.
@@ -24,7 +24,7 @@ _FAILURES_UNTIL_BROKEN = 3
 class ServedModel:
     """A request takes `detector` once, so that a reload never mixes two bundles in one answer."""
 
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+    def __init__(self, settings: ServerSettings, metrics: Metrics) -> None:
         self._settings, self._metrics = settings, metrics
         self._queue = InferenceQueue()
         self._reloading = asyncio.Lock()

@@ -1,27 +1,21 @@
 """The web page at `/`, its static files, and a sample field to try it with."""
 
-from collections.abc import Callable
+import mimetypes
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.staticfiles import StaticFiles
 
 from tcdetect.fields.synthetic import synthetic_field
 from tcdetect.plots import palette
 from tcdetect.plots.area import COASTLINES_FILE
 
 _STATIC = Path(__file__).with_name("static")
-# Stated here, because some systems register .js as plain text and browsers then refuse the modules.
-_MEDIA_TYPES = {
-    ".html": "text/html",
-    ".css": "text/css",
-    ".js": "text/javascript",
-    ".json": "application/json",
-    ".svg": "image/svg+xml",
-}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -34,24 +28,26 @@ _HEADERS = {
 }
 
 
+class _PageFiles(StaticFiles):
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers.update(_HEADERS)
+        return response
+
+
 def mount_page(app: FastAPI) -> None:
-    """Add `/` and fixed routes under `/static/`. None is in the OpenAPI document, and none needs the key."""
-    files = [COASTLINES_FILE, *(path for path in _STATIC.iterdir() if path.suffix in (".css", ".js", ".svg"))]
+    """Add `/` and `/static/`. Neither is in the OpenAPI document, and neither needs the key."""
+    # Some systems register .js as plain text, and browsers then refuse the modules.
+    mimetypes.add_type("text/javascript", ".js")
     routes = {
-        "/": _file(_STATIC / "index.html"),
+        "/": lambda _: FileResponse(_STATIC / "index.html", headers=_HEADERS),
+        "/static/coastlines.json": lambda _: FileResponse(COASTLINES_FILE, headers=_HEADERS),
         "/static/palette.json": _palette,
         "/static/synthetic-sample.nc": _sample,
-        **{f"/static/{path.name}": _file(path) for path in files},
     }
     for url, endpoint in routes.items():
         app.router.add_route(url, endpoint, include_in_schema=False)
-
-
-def _file(path: Path) -> Callable[[Request], Response]:
-    def endpoint(_: Request) -> Response:
-        return FileResponse(path, headers=_HEADERS, media_type=_MEDIA_TYPES[path.suffix])
-
-    return endpoint
+    app.mount("/static", _PageFiles(directory=_STATIC))
 
 
 def _palette(_: Request) -> Response:

@@ -1,4 +1,4 @@
-"""The routes under /v1."""
+"""The routes under /v1, and those for orchestrators and Prometheus."""
 
 from statistics import fmean
 from string import punctuation
@@ -6,14 +6,18 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
 
 from tcdetect.server.admission import Scoring
 from tcdetect.server.auth import guard_for
-from tcdetect.server.failures import Cause
+from tcdetect.server.failures import Cause, RequestError
 from tcdetect.server.jobs import MEDIA_TYPES, Report
+from tcdetect.server.metrics import Metrics
+from tcdetect.server.model import ServedModel
 from tcdetect.server.problems import documented
-from tcdetect.server.schemas import Classification, ClassifyQuery, Detections, DetectQuery, ModelInfo
-from tcdetect.server.settings import Settings
+from tcdetect.server.schemas import Classification, ClassifyQuery, Detections, DetectQuery, Health, ModelInfo
+from tcdetect.server.settings import ServerSettings
 
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {
@@ -72,7 +76,7 @@ def _account_headers(report: Report) -> dict[str, str]:
     }
 
 
-def v1_routes(scoring: Scoring, settings: Settings) -> APIRouter:
+def v1_routes(scoring: Scoring, settings: ServerSettings) -> APIRouter:
     failures = documented(Cause.INTERNAL, Cause.BAD_KEY if settings.api_key else Cause.OTHER_SITE)
     router = APIRouter(prefix="/v1", tags=["scoring"], dependencies=[guard_for(settings)], responses=failures)
 
@@ -125,5 +129,29 @@ def v1_routes(scoring: Scoring, settings: Settings) -> APIRouter:
         """Read the configured bundle again, as SIGHUP does. Requests in flight finish on the old one."""
         await scoring.model.reload()
         return await model()
+
+    return router
+
+
+def probe_routes(model: ServedModel, metrics: Metrics) -> APIRouter:
+    """They need no key, and wait for no worker."""
+    router = APIRouter(tags=["operations"])
+
+    @router.get("/healthz", responses=documented(Cause.UNAVAILABLE))
+    async def health() -> Health:
+        """Fails only when a restart would help."""
+        if model.broken:
+            raise RequestError(Cause.UNAVAILABLE, "The model keeps failing to run. Restart the service.")
+        return Health()
+
+    @router.get("/readyz", responses=documented(Cause.UNAVAILABLE))
+    async def readiness() -> Health:
+        """Answers once the model is warm and the workers run. A full queue is still ready."""
+        return await health()
+
+    @router.get("/metrics", response_class=PlainTextResponse)
+    async def prometheus_metrics() -> Response:
+        """In Prometheus's text format."""
+        return Response(generate_latest(metrics.registry), media_type="text/plain; version=0.0.4")
 
     return router

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from tcdetect.inference.manifest import Manifest, Probability, Thresholds
 from tcdetect.outputs import ATTRIBUTES, CORE_MEASURES, CYCLONE, MEASURES, PRECURSOR
 from tcdetect.read_options import ReadOptions
-from tcdetect.server.settings import Limits
+from tcdetect.server.settings import RequestLimits
 
 _LONGEST_OPTION = 256
 _WARNINGS = "What was left out or overruled, in the sentences that the command line prints."
@@ -111,7 +111,7 @@ class ModelInfo(BaseModel):
     cpu_reason: str | None = Field(description="Why `auto` chose the CPU, if it did.")
     thresholds: Thresholds
     manifest: Manifest
-    limits: Limits
+    limits: RequestLimits
 
 
 class Health(BaseModel):

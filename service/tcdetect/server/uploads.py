@@ -1,9 +1,13 @@
-"""From a request's body to a file, never holding it in memory."""
+"""From a request's body to a file in the service's own folder, never holding it in memory."""
 
 import asyncio
+import fcntl
+import os
 import re
 import shutil
-from collections.abc import AsyncGenerator
+import tempfile
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +21,7 @@ from tcdetect.server.failures import Cause, RequestError
 from tcdetect.server.jobs import Upload
 from tcdetect.server.settings import MEGABYTE
 
+_PREFIX = "tcdetect-uploads-"
 STALL_SECONDS = 30
 
 _UNNAMED = "upload"
@@ -80,3 +85,30 @@ def _check_size(size: int, max_mb: int) -> None:
             f"The upload has at least {size:,} bytes; the limit is {max_mb:,} MB. Send one variable, "
             "compress it (nccopy -d1), or split it by time.",
         )
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """The folder for uploads. One that a killed service left behind is removed first."""
+    for other in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError), _locked(other):
+            shutil.rmtree(other)
+    fresh = Path(tempfile.mkdtemp())
+    with _locked(fresh):
+        # Named only now, or a service that starts beside this one could take it for abandoned.
+        folder = fresh.rename(fresh.with_name(_PREFIX + fresh.name))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Raises OSError if a running service holds it. The system drops the lock however its holder ends."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)

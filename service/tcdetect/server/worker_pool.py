@@ -18,7 +18,7 @@ from tcdetect.server import worker
 from tcdetect.server.failures import Cause, RequestError
 from tcdetect.server.jobs import Answer, Bug, Job
 from tcdetect.server.logs import log
-from tcdetect.server.settings import Limits
+from tcdetect.server.settings import RequestLimits
 
 # Bounds what the C libraries can leak.
 _JOBS_IN_A_LIFE = 1_000
@@ -40,7 +40,7 @@ def start_fork_server() -> None:
 class Worker:
     """A place for one process, and the thread that talks to it. The process is replaced when it dies."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: RequestLimits) -> None:
         self._limits = limits
         self._thread = ThreadPoolExecutor(1, "worker")
         self._process: BaseProcess | None = None
@@ -121,10 +121,10 @@ class Worker:
         self._process, self._jobs = process, 0
 
 
-class Pool:
+class WorkerPool:
     """Lends workers, first come first served."""
 
-    def __init__(self, size: int, limits: Limits) -> None:
+    def __init__(self, size: int, limits: RequestLimits) -> None:
         self.size, self.busy = size, 0
         self._workers = [Worker(limits) for _ in range(size)]
         self._idle = list(self._workers)

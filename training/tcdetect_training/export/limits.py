@@ -11,14 +11,14 @@ from tcdetect import find_detections, open_field
 from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.evaluation.frame_skill import FrameMatches, match_frames
 from tcdetect.inference.detector import Detector
-from tcdetect.inference.manifest import Limits
+from tcdetect.inference.manifest import InputLimits
 from tcdetect.lattice import WINDOW
 from tcdetect_training.data.folder import data_files, tracks_in
 
 SPACINGS_DEGREES = (0.25, 0.5, 0.75, 1.0)
 MEANS_HOURS = (6, 24)
-PROMISED = Limits(max_spacing_degrees=0.5, max_averaging_hours=6)
-NO_LIMITS = Limits(max_spacing_degrees=90, max_averaging_hours=1e6)
+PROMISED = InputLimits(max_spacing_degrees=0.5, max_averaging_hours=6)
+NO_LIMITS = InputLimits(max_spacing_degrees=90, max_averaging_hours=1e6)
 
 # How much worse than on native input a bundle may do.
 MAX_POD_LOSS = 0.05
@@ -105,7 +105,7 @@ def degraded_skill(
     return FrameMatches.join(matches).summary() if matches else None
 
 
-def choose_limits(detector: Detector, data: Path) -> tuple[Limits, list[dict[str, Any]]]:
+def choose_limits(detector: Detector, data: Path) -> tuple[InputLimits, list[dict[str, Any]]]:
     """Widen the spacing while skill holds, then the averaging at that spacing. Returns the evidence too."""
     scenes = [
         s for s in map(xr.load_dataset, data_files(data, "storms", "val")) if s.sizes["y"] >= 2 * WINDOW
@@ -138,7 +138,7 @@ def choose_limits(detector: Detector, data: Path) -> tuple[Limits, list[dict[str
         if not holds(spacing, longer):
             break
         hours = longer
-    return Limits(max_spacing_degrees=spacing, max_averaging_hours=hours), evidence
+    return InputLimits(max_spacing_degrees=spacing, max_averaging_hours=hours), evidence
 
 
 def _as_good(row: dict[str, Any], native: dict[str, Any]) -> bool:

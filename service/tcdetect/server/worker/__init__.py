@@ -2,12 +2,14 @@
 
 from multiprocessing.connection import Connection
 
-from tcdetect.server.settings import Limits
+from tcdetect.server.settings import RequestLimits
+
+__all__ = ["PRELOADED", "main"]
 
 PRELOADED = ("tcdetect.cli", "tcdetect.server.worker.loop", "tcdetect.server.worker.warm_up")
 
 
-def main(pipe: Connection, limits: Limits) -> None:
+def main(pipe: Connection, limits: RequestLimits) -> None:
     # Imported here, so that the service can name this function without loading the decoders.
     from tcdetect.server.worker.loop import take_jobs
 

@@ -8,13 +8,13 @@ from tcdetect.inference.detector import Detector
 from tcdetect.notices import collected_warnings
 from tcdetect.server.jobs import Report, Upload
 from tcdetect.server.schemas import ClassifyQuery
-from tcdetect.server.settings import Limits
+from tcdetect.server.settings import RequestLimits
 from tcdetect.server.worker import bodies
 from tcdetect.tables.csv_output import csv_text
 
 
 def classify(
-    upload: Upload, query: ClassifyQuery, detector: Detector, limits: Limits, report: Report
+    upload: Upload, query: ClassifyQuery, detector: Detector, limits: RequestLimits, report: Report
 ) -> bytes:
     path = _with_true_suffix(upload.path)
     with ExitStack() as stack, collected_warnings() as notices:

@@ -1,29 +1,37 @@
-"""A job from /v1/detect."""
+"""A job from /v1/detect, and what monitoring wants to know about it."""
 
+import time
+from collections import Counter
 from contextlib import AbstractContextManager
 from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields import open_field
 from tcdetect.inference.detector import Detector, Observer
 from tcdetect.inference.maps import MapLayout
+from tcdetect.lattice import STRIDE, WINDOW
 from tcdetect.notices import collected_warnings
 from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
 from tcdetect.plots.rasters import encode_layers
-from tcdetect.server.jobs import Report, Upload
+from tcdetect.server.jobs import Report, StepSummary, Upload
 from tcdetect.server.schemas import DetectQuery
-from tcdetect.server.settings import Limits
+from tcdetect.server.settings import RequestLimits
 from tcdetect.server.worker import bodies
-from tcdetect.server.worker.summaries import count_by_basin, newest_past_time, summarise_step
 from tcdetect.storms import find_detections
+from tcdetect.storms.basins import basin_of
+
+_MARGIN = (WINDOW - STRIDE) // 2
 
 
-def detect(upload: Upload, query: DetectQuery, detector: Detector, limits: Limits, report: Report) -> bytes:
+def detect(
+    upload: Upload, query: DetectQuery, detector: Detector, limits: RequestLimits, report: Report
+) -> bytes:
     watch = _Watch(report, limits, detector.manifest.channels, query.layers and query.format == "json")
     with collected_warnings() as notices:
         with report.timing("decode"):
@@ -57,7 +65,7 @@ def detect(upload: Upload, query: DetectQuery, detector: Detector, limits: Limit
 class _Watch(Observer):
     """Keeps what the metrics and the pictures need of each step."""
 
-    def __init__(self, report: Report, limits: Limits, channels: Channels, wants_layers: bool) -> None:
+    def __init__(self, report: Report, limits: RequestLimits, channels: Channels, wants_layers: bool) -> None:
         self._report, self._limits, self._channels, self._wants_layers = (
             report,
             limits,
@@ -95,3 +103,28 @@ def _check_windows(layout: MapLayout, limit: int) -> None:
             f"The field has {steps:,} steps of {each:,} windows; the limit is {limit:,} windows in all. "
             "Split it by time, or cut out a region."
         )
+
+
+def summarise_step(pixels: np.ndarray, inside: np.ndarray, probability: np.ndarray) -> StepSummary:
+    """Over the pixels nearest to each window's centre, so that space beyond the grid is not missing."""
+    rows, columns = inside.shape
+    blocks = pixels[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].reshape(rows, STRIDE, columns, STRIDE)
+    olr = blocks.swapaxes(1, 2)[inside]
+    present = olr[np.isfinite(olr)]
+    if not present.size:
+        return StepSummary(0, 1, np.nan, np.nan)
+    scored = float(np.isfinite(probability[inside]).mean())
+    return StepSummary(scored, 1 - present.size / olr.size, float(present.mean()), float(present.std()))
+
+
+def count_by_basin(detections: pd.DataFrame) -> Counter[tuple[str, str]]:
+    basins = basin_of(detections["lat"].to_numpy(), detections["lon"].to_numpy()).tolist()
+    return Counter(zip(detections["stage"], basins, strict=True))
+
+
+def newest_past_time(maps: xr.Dataset) -> float:
+    """In Unix seconds, or 0. One forecast or projection must not make a dead feed look fresh."""
+    if "time" not in maps.coords or maps["time"].dtype.kind != "M":
+        return 0
+    seconds = maps["time"].to_numpy().astype("M8[s]").astype(np.int64)
+    return float(seconds[seconds <= time.time()].max(initial=0))

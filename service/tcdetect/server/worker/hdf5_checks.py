@@ -9,19 +9,19 @@ from h5py import h5d, h5l, h5o
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields.formats import reporting_damage
 from tcdetect.fields.formats.compression import inflated
-from tcdetect.server.settings import MEGABYTE, Limits
+from tcdetect.server.settings import MEGABYTE, RequestLimits
 
 # A chunk is inflated whole, and copied as it is unshuffled and cached.
 _COPIES_OF_A_CHUNK = 4
 
 
-def inflate_upload(path: Path, limits: Limits) -> None:
+def inflate_upload(path: Path, limits: RequestLimits) -> None:
     """Replace a compressed upload by its content, so that what is screened is what will be read."""
     with inflated(path, limits.max_upload_mb * MEGABYTE, within=path.parent) as plain:
         plain.replace(path)
 
 
-def screen_hdf5(path: Path, limits: Limits) -> None:
+def screen_hdf5(path: Path, limits: RequestLimits) -> None:
     """Refuse a file that points outside itself, or has a chunk too large to inflate. Other formats pass."""
     with reporting_damage(path.name):
         if not h5py.is_hdf5(path):

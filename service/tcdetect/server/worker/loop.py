@@ -17,7 +17,7 @@ from tcdetect.server.failures import Cause, RequestError
 from tcdetect.server.jobs import STARTED, Answer, Bug, Job, Report
 from tcdetect.server.logs import configure_logging
 from tcdetect.server.schemas import DetectQuery
-from tcdetect.server.settings import MEGABYTE, Limits
+from tcdetect.server.settings import MEGABYTE, RequestLimits
 from tcdetect.server.worker.classify_job import classify
 from tcdetect.server.worker.detect_job import detect
 from tcdetect.server.worker.hdf5_checks import inflate_upload, screen_hdf5
@@ -36,7 +36,7 @@ class _PipedBackend:
         return self._pipe.recv()
 
 
-def take_jobs(pipe: Connection, limits: Limits) -> None:
+def take_jobs(pipe: Connection, limits: RequestLimits) -> None:
     configure_logging()
     _limit_resources(limits)
     with suppress(EOFError, ConnectionError):
@@ -49,7 +49,7 @@ def take_jobs(pipe: Connection, limits: Limits) -> None:
             signal.alarm(0)
 
 
-def _outcome(job: Job, detector: Detector, limits: Limits) -> Answer | Bug:
+def _outcome(job: Job, detector: Detector, limits: RequestLimits) -> Answer | Bug:
     report = Report()
     try:
         inflate_upload(job.upload.path, limits)
@@ -69,7 +69,7 @@ def _outcome(job: Job, detector: Detector, limits: Limits) -> Answer | Bug:
         return Bug(traceback.format_exc())
 
 
-def _limit_resources(limits: Limits) -> None:
+def _limit_resources(limits: RequestLimits) -> None:
     # A crash must not leave a client's data on the disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":

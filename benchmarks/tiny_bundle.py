@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from tcdetect.inference.backends.onnx_runtime import INPUT_NAME, OUTPUT_NAME
 from tcdetect.inference.bundle import GRAPH_FILE, Bundle, checksum
-from tcdetect.inference.manifest import Limits, Manifest, OlrStatistics, Thresholds
+from tcdetect.inference.manifest import InputLimits, Manifest, OlrStatistics, Thresholds
 from tcdetect.lattice import STRIDE, WINDOW
 from tcdetect.outputs import Channels
 
@@ -44,7 +44,7 @@ def save_tiny_bundle(folder: Path, cyclone_threshold: float = 0.5) -> Path:
         members=[],
         views=["identity"],
         thresholds=Thresholds(recall=0.8, probability=0.5, cyclone_probability=cyclone_threshold),
-        limits=Limits(max_spacing_degrees=0.5, max_averaging_hours=6),
+        limits=InputLimits(max_spacing_degrees=0.5, max_averaging_hours=6),
         training_olr=OlrStatistics(mean=250, std=45),
         validation={},
         recipe={},
