@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.service_load import LONGEST_RUN_SECONDS, conclude
+from benchmarks.service_load import LONGEST_RUN_SECONDS
 from benchmarks.serving import running_service, write_field
 from tcdetect import Detector, find_detections, open_field
 from tcdetect.inference.maps import write_maps

@@ -30,11 +30,12 @@ def test_a_request_is_counted(service, small_file, detector):
 
 def test_drift_is_measured_against_the_manifest(service, small_file, detector, tmp_path):
     field, training = xr.load_dataarray(small_file)[:1], detector.manifest.training_olr
-    field.copy(data=np.full(field.shape, 300.0)).to_netcdf(tmp_path / "warm.nc")
+    # A field of one value would be refused as a fill.
+    field.copy(data=np.random.default_rng(0).normal(300, 0.5, field.shape)).to_netcdf(tmp_path / "warm.nc")
     before = service.metric("tcdetect_input_drift_ratio_sum")
     service.detect(tmp_path / "warm.nc").raise_for_status()
     drift = service.metric("tcdetect_input_drift_ratio_sum") - before
-    assert drift == pytest.approx((300 - training.mean) / training.std, rel=1e-4)
+    assert drift == pytest.approx((300 - training.mean) / training.std, abs=1e-3)
 
 
 def test_labels_take_nothing_from_the_url(service):
