@@ -161,6 +161,11 @@ def from_seconds(seconds: ArrayLike, calendar: str) -> np.ndarray:
     return np.append(dates, np.array([None], dates.dtype))[codes]
 
 
+def date_text(date: object) -> str:
+    """To the second, whatever its type."""
+    return str(date)[:19]
+
+
 def elapsed_hours(times: pd.Series) -> np.ndarray:
     """Hours since the earliest time, and NaN where there is none."""
     codes, distinct = pd.factorize(times)

@@ -5,7 +5,7 @@ The library does not know how its caller spells options. A message marks one as 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 # From an option's Python name, and its value or "".
 Spelling = Callable[[str, str], str]
@@ -15,6 +15,11 @@ _MARK = re.compile(r"⟦([a-z_]+)(?:=([^⟧]*))?⟧")
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def name_some(things: Sequence[object], most: int = 3) -> str:
+    others = len(things) - most
+    return ", ".join(map(str, things[:most])) + f" and {others:,} more" * (others > 0)
 
 
 def as_keyword(name: str, value: str) -> str:

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from tcdetect.batch.file_kinds import FileKind, is_companion, kind_of
 from tcdetect.batch.record import MAPS, RECORD, FolderRecord
-from tcdetect.batch.timeline import name_some
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import reporting_damage
 from tcdetect.fields.formats.compression import COMPRESSED_SUFFIXES
 from tcdetect.fields.formats.registry import FORMATS, is_named_as_store, is_store
 from tcdetect.inference.bundle import checksum
+from tcdetect.wording import name_some
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from tcdetect.batch.passes import Passes, Progress, WorkersOnDemand
 from tcdetect.batch.record import TRACKS, FolderRecord, InputEntry, ScoringSettings
 from tcdetect.batch.retention import Retention
 from tcdetect.batch.summary import Summary, describe_failures, mean_scored_fraction, warnings_of
-from tcdetect.batch.timeline import check_periods, joint_calendar, name_some
+from tcdetect.batch.timeline import check_periods, joint_calendar
 from tcdetect.batch.workspace import Workspace, claimed
 from tcdetect.errors import BlankStartError, InputError
 from tcdetect.inference.backends.devices import parse_device
@@ -22,7 +22,7 @@ from tcdetect.outputs import CYCLONE
 from tcdetect.read_options import ReadOptions
 from tcdetect.storms import LinkRules
 from tcdetect.storms.tracks import link
-from tcdetect.wording import Message, counted
+from tcdetect.wording import Message, counted, name_some
 
 
 def score(

@@ -7,10 +7,9 @@ from itertools import product
 from pathlib import Path
 
 from tcdetect.batch.record import WORK, InputEntry, MemberLabel
-from tcdetect.batch.timeline import name_some
 from tcdetect.batch.workspace import Workspace
 from tcdetect.errors import InputError
-from tcdetect.wording import counted
+from tcdetect.wording import counted, name_some
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import numpy as np
 
 from tcdetect.batch.parts import as_notices
 from tcdetect.batch.record import FolderRecord, InputEntry
-from tcdetect.batch.timeline import describe_gaps, name_some
+from tcdetect.batch.timeline import describe_gaps
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.notices import Notices, collected_warnings
 from tcdetect.storms.tracks import Linked
-from tcdetect.wording import marked
+from tcdetect.wording import marked, name_some
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ import xarray as xr
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import PartFiles, join_maps, plain
 from tcdetect.batch.record import Survey
-from tcdetect.calendars import REAL_CALENDAR, to_seconds
+from tcdetect.calendars import REAL_CALENDAR, date_text, to_seconds
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.fields import check_scorable, open_field, regridder_for
 from tcdetect.fields.planes import UNREADABLE
@@ -128,7 +128,7 @@ def score_block(block: Block, detector: Detector) -> ScoredBlock:
 def _as_missing(fields: xr.DataArray, steps: range) -> xr.DataArray:
     times = fields["time"].to_numpy() if "time" in fields.coords else [f"step {step}" for step in steps]
     for time in times:
-        warn(_FATAL, str(time)[:19])
+        warn(_FATAL, date_text(time))
     return fields.copy(deep=False, data=np.full(fields.shape, np.nan, np.float32))
 
 

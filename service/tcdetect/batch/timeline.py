@@ -7,21 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from tcdetect.batch.record import MemberLabel, Survey, member_labels
-from tcdetect.calendars import REAL_CALENDAR, from_seconds
+from tcdetect.calendars import REAL_CALENDAR, date_text, from_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import check_steps_unambiguous
-from tcdetect.wording import counted
+from tcdetect.wording import counted, name_some
 
 # Scans start a little early or late, so only a step this much longer than usual is a gap.
 _GAP_STEPS = 1.5
 # This many longer steps of one length in a row are a slower pace, as late in a forecast.
 _PACE_STEPS = 3
-_NAMES_SHOWN = 3
-
-
-def name_some(paths: Sequence[object]) -> str:
-    others = len(paths) - _NAMES_SHOWN
-    return ", ".join(map(str, paths[:_NAMES_SHOWN])) + f" and {others:,} more" * (others > 0)
 
 
 def joint_calendar(surveys: Sequence[Survey]) -> str:
@@ -116,4 +110,4 @@ def _gaps(seconds: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _date(second: int, calendar: str) -> str:
-    return str(from_seconds([second], calendar)[0])[:19]
+    return date_text(from_seconds([second], calendar)[0])

@@ -10,7 +10,7 @@ from cf_xarray.criteria import coordinate_criteria
 
 from tcdetect.errors import InputError
 from tcdetect.fields.packing import unpacked
-from tcdetect.fields.source import Source, text_of
+from tcdetect.fields.source_variable import SourceVariable, text_of
 
 # Names by axis, for files that carry no CF metadata.
 _NAMES = {
@@ -39,7 +39,7 @@ _ATTRS = {
 class Placement:
     """The variables that place the cells. Finding them reads no values."""
 
-    source: Source
+    source: SourceVariable
     dims: tuple[Hashable, ...]
     north: str
     east: str
@@ -76,15 +76,13 @@ class Placement:
         repeats = [dim for dim in variable.dims if dim not in self.dims]
         first = variable.isel(dict.fromkeys(repeats, 0))
         values = unpacked(first)
-        if repeats and not np.allclose(
-            values, unpacked(variable.isel(dict.fromkeys(repeats, -1))), equal_nan=True
-        ):
+        last = variable.isel(dict.fromkeys(repeats, -1))
+        if repeats and not np.allclose(values, unpacked(last), equal_nan=True):
             raise InputError(
                 f"{name} changes with time, as in a moving nest; expected one grid. Give one step at a time."
             )
-        radians = text_of(variable, "units").lower().startswith("rad") or (
-            name.lower() in _ALWAYS_RADIANS and not text_of(variable, "units")
-        )
+        units = text_of(variable, "units").lower()
+        radians = units.startswith("rad") if units else name.lower() in _ALWAYS_RADIANS
         return xr.Variable(first.dims, np.degrees(values) if radians else values)
 
     def _projected(self, mapping: dict[Any, Any]) -> tuple[dict[Hashable, Hashable], dict[str, xr.Variable]]:
@@ -101,21 +99,19 @@ class Placement:
         return dict(zip(self.dims, ("y", "x"), strict=True)), coords
 
 
-def find_placement(source: Source, time_dims: set[Hashable]) -> Placement:
+def find_placement(source: SourceVariable, time_dims: set[Hashable]) -> Placement:
     """Latitudes and longitudes if there are any, and otherwise a projection."""
+    companions = source.companions()
 
     def dims_of(*names: str) -> tuple[Hashable, ...]:
         dims = (dim for name in names for dim in source.variables[name].dims if dim not in time_dims)
         return tuple(dict.fromkeys(dims))
 
     def find(axis: str) -> str | None:
-        names = [
-            name for name, other in source.companions().items() if dims_of(name) and _is(axis, name, other)
-        ]
+        names = [name for name, other in companions.items() if dims_of(name) and _is(axis, name, other)]
         # Beside true coordinates, a cubed sphere has nominal ones with fewer dimensions.
-        return min(
-            names, key=lambda name: (-len(dims_of(name)), name.lower() not in _NAMES[axis]), default=None
-        )
+        names.sort(key=lambda name: (-len(dims_of(name)), name.lower() not in _NAMES[axis]))
+        return next(iter(names), None)
 
     lat, lon, y, x = map(find, ("latitude", "longitude", "y", "x"))
     geographic = Placement(source, dims_of(lat, lon), lat, lon, None) if lat and lon else None

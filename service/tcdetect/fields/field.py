@@ -22,7 +22,7 @@ from tcdetect.fields.planes import (
     is_unchanged,
     lazy_olr,
 )
-from tcdetect.fields.source import Source, sources_among
+from tcdetect.fields.source_variable import SourceVariable, sources_among
 from tcdetect.fields.time import (
     ONLY_SELECTED,
     Steps,
@@ -32,7 +32,7 @@ from tcdetect.fields.time import (
     time_dims,
     with_stated_times,
 )
-from tcdetect.fields.units import Quantity
+from tcdetect.fields.values import Quantity
 from tcdetect.fields.variables import Choice, choose
 from tcdetect.read_options import ReadOptions
 
@@ -92,7 +92,7 @@ def as_olr(
             return _time_first(data)
         variable = "the field" if data.name is None else str(data.name)
         coords = {str(key): coord for key, coord in data.coords.variables.items()}
-        sources = [Source(variable, data.variable, coords, {})]
+        sources = [SourceVariable(variable, data.variable, coords, {})]
     else:
         raise InputError(
             f"Got a {type(data).__name__}; expected an xarray Dataset or DataArray. Open a file with "
@@ -118,7 +118,9 @@ def _time_first(olr: xr.DataArray) -> xr.DataArray:
     return olr if olr.dims[: len(leading)] == leading else olr.transpose(*leading, ...)
 
 
-def _build(sources: list[Source], options: ReadOptions, max_cells: int, max_steps: int) -> xr.DataArray:
+def _build(
+    sources: list[SourceVariable], options: ReadOptions, max_cells: int, max_steps: int
+) -> xr.DataArray:
     choice = choose(sources, options)
     choice = choice._replace(source=with_stated_times(choice.source))
     source, field = choice.source, choice.source.field
@@ -141,11 +143,9 @@ def _build(sources: list[Source], options: ReadOptions, max_cells: int, max_step
         leading["member"] = records.member_labels
     converter = Converter(choice, steps, planes.packing, _within_reach(grid, tuple(renamed.values())))
     make = dask_olr if field.chunks else lazy_olr
+    values = make(planes, converter, steps.record.shape[: len(leading)])
     olr = xr.DataArray(
-        xr.Variable(
-            (*leading, *renamed.values()),
-            make(planes, converter, steps.record.shape[: len(leading)]),
-        ),
+        xr.Variable((*leading, *renamed.values()), values),
         coords={**{dim: labels for dim, labels in leading.items() if labels is not None}, **grid},
         name="olr",
         attrs=_attrs(choice, steps, told=options.accumulation is not None, projected="crs" in grid),

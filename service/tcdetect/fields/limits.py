@@ -8,7 +8,7 @@ import xarray as xr
 from tcdetect.errors import InputError
 from tcdetect.fields.grids import Grid, grid_of
 from tcdetect.fields.regridder import regridder_for
-from tcdetect.fields.time.ambiguity import ASK_FOR_PERIOD
+from tcdetect.fields.time.steps import ASK_FOR_PERIOD
 
 # Nominal spacings are rounded: a "0.5°" Gaussian or icosahedral grid is a little off it.
 _TOLERANCE = 1.05

@@ -6,7 +6,7 @@ Every key is a regular expression, matched in lower case.
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tcdetect.fields.units import Quantity
+from tcdetect.fields.values import Quantity
 
 
 class Habit(Enum):

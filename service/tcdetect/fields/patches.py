@@ -14,12 +14,11 @@ import xarray as xr
 from PIL import Image
 
 from tcdetect.errors import InputError, TooLargeError
-from tcdetect.fields import emission
 from tcdetect.fields.formats import open_sources, reporting_damage
 from tcdetect.fields.formats.compression import COMPRESSED_SUFFIXES, inflated
 from tcdetect.fields.packing import Packing, unpacked
-from tcdetect.fields.source import Source, text_of
-from tcdetect.fields.units import Quantity, Unit
+from tcdetect.fields.source_variable import SourceVariable, text_of
+from tcdetect.fields.values import Quantity, Unit, bounds_of, to_olr
 from tcdetect.fields.variables import choose
 from tcdetect.grades import ten_minute_wind
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW
@@ -80,7 +79,9 @@ def open_patches(
 
 
 class _NetcdfPatches(Patches):
-    def __init__(self, sources: list[Source], name: str, options: ReadOptions, max_patches: int) -> None:
+    def __init__(
+        self, sources: list[SourceVariable], name: str, options: ReadOptions, max_patches: int
+    ) -> None:
         source, _, self._unit = choose(sources, options)
         self._name, self._field, self._packing = name, source.field, Packing.of(source.field)
         if self._unit.quantity is Quantity.ENERGY:
@@ -95,12 +96,8 @@ class _NetcdfPatches(Patches):
         beside = {
             key.lower(): other for key, other in source.variables.items() if other.dims == (self._stack,)
         }
-        names = (
-            beside[str(self._stack).lower()].to_numpy()
-            if str(self._stack).lower() in beside
-            else range(count)
-        )
-        self.names = [str(name) for name in names]
+        labelled = beside.get(str(self._stack).lower())
+        self.names = [str(name) for name in (range(count) if labelled is None else labelled.to_numpy())]
         self._stored_truth = {key: beside[key].compute() for key in ("label", "wind") if key in beside}
 
     # Checked only on use, since classifying needs no truth.
@@ -152,10 +149,9 @@ def _ten_minute_knots(wind: xr.Variable, name: str) -> np.ndarray:
 
 
 def _checked(values: np.ndarray, unit: Unit, what: str) -> np.ndarray:
-    bounds = emission.TEMPERATURE if unit.quantity is Quantity.TEMPERATURE else emission.FLUX
+    bounds = bounds_of(unit)
     # A patch may lie wholly under cloud.
-    bounds = bounds._replace(clear_low=bounds.low)
-    return emission.to_olr(np.ascontiguousarray(values), unit.quantity, unit.scale, unit.offset, bounds, what)
+    return to_olr(np.ascontiguousarray(values), unit, bounds._replace(clear_low=bounds.low), what)
 
 
 def open_tiff_parts(root: Path, size: int | None) -> Iterator[Patches]:
@@ -204,9 +200,6 @@ def _read_tiff(path: Path) -> np.ndarray:
             olr = OLR_OFFSET - OLR_SCALE * np.asarray(image)
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} is not a readable TIFF file: {error}") from error
-    # Nearly every patch is plainly sound, and the full checks take longer than reading it.
-    if olr.min() >= emission.FLUX.low and olr.max() <= emission.FLUX.clear_high:
-        return olr
-    if np.nanmedian(olr) < 0:
+    if (olr < 0).any() and np.nanmedian(olr) < 0:
         raise InputError(f"{path} is not scaled; expected (300 − OLR) / 200, from about 0 to 1.")
     return _checked(olr, Unit(Quantity.FLUX), str(path))

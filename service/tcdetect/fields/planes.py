@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from tcdetect.calendars import date_text
 from tcdetect.errors import BlankStartError, InputError
-from tcdetect.fields import emission
 from tcdetect.fields.artefacts import SHARP, find_artefacts
 from tcdetect.fields.formats import reporting_damage
 from tcdetect.fields.packing import Packing
 from tcdetect.fields.plane_array import PlaneArray
 from tcdetect.fields.time.steps import NONE, Steps
-from tcdetect.fields.units import Quantity
+from tcdetect.fields.values import bounds_of, clearest, expected_values, hide_fills, to_olr
 from tcdetect.fields.variables import Choice
 from tcdetect.lattice import OLR_OFFSET
 from tcdetect.notices import collected_warnings, warn
@@ -52,7 +52,7 @@ class Planes:
         return array.rechunk((1,) * count + (-1,) * len(self._dims)).reshape(-1, *array.shape[count:])
 
     def clearest(self, record: int) -> float:
-        return emission.clearest(_unpack(self.packing, self.stored(record), np.float32))
+        return clearest(_unpack(self.packing, self.stored(record), np.float32))
 
 
 def _unpack(packing: Packing, stored: np.ndarray, dtype: type) -> np.ndarray:
@@ -70,16 +70,14 @@ class Converter:
 
     def __init__(self, choice: Choice, steps: Steps, packing: Packing, reach: tuple[slice, ...]) -> None:
         self._name, self._unit, self.steps, self._packing = choice.source.name, choice.unit, steps, packing
-        self._reach, self._bounds = reach, emission.FLUX
-        if choice.unit.quantity is Quantity.TEMPERATURE:
-            self._bounds = emission.PROVEN_WINDOW if choice.known.doubtful else emission.TEMPERATURE
+        self._reach, self._bounds = reach, bounds_of(choice.unit, doubtful=choice.known.doubtful)
 
     def __call__(self, step: Step, stored: np.ndarray, earlier: np.ndarray | None) -> np.ndarray:
         """A step with impossible values is missing, unless it is the only one."""
         try:
             return self.strictly(step, stored, earlier)
         except InputError as error:
-            cause = f"has implausible values; {emission.expected_values(self._unit.quantity, self._bounds)}"
+            cause = f"has implausible values; {expected_values(self._unit.quantity, self._bounds)}"
             self.lose(step, error, "holds only zeros." if isinstance(error, BlankStartError) else cause)
             return np.full(stored.shape[1:], np.nan, np.float32)
 
@@ -96,15 +94,15 @@ class Converter:
             values = _unpack(self._packing, stored, np.float32)
         else:
             values = self._running(step, stored) - steps.share[step] * self._running(step, earlier)
-        scale, what = unit.scale * float(steps.factor[step]), f"{self._name} at {self._when(step)}"
-        olr = emission.to_olr(values, unit.quantity, scale, unit.offset, self._bounds, what)
+        rate = unit._replace(scale=unit.scale * float(steps.factor[step]))
+        olr = to_olr(values, rate, self._bounds, f"{self._name} at {self._when(step)}")
         return self._without_artefacts(step, olr, SHARP)
 
     def _running(self, step: Step, stored: np.ndarray) -> np.ndarray:
         """Screened before it is differenced, which would turn a fill into values that look like weather."""
         values = _unpack(self._packing, stored, np.float64)
-        emission.hide_fills(values)
-        return self._without_artefacts(step, values, SHARP * emission.clearest(values) / OLR_OFFSET)
+        hide_fills(values)
+        return self._without_artefacts(step, values, SHARP * clearest(values) / OLR_OFFSET)
 
     def _without_artefacts(self, step: Step, values: np.ndarray, sharp: float) -> np.ndarray:
         if (artefacts := find_artefacts(values[self._reach], sharp)) is not None:
@@ -118,7 +116,7 @@ class Converter:
 
     def _when(self, step: Step) -> str:
         dates = self.steps.dates
-        return f"step {step[0]}" if dates is None else str(dates[step[0]])[:19]
+        return f"step {step[0]}" if dates is None else date_text(dates[step[0]])
 
 
 class StepReader:

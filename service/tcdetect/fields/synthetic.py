@@ -10,7 +10,6 @@ from scipy.ndimage import gaussian_filter
 from tcdetect.sphere import wrap_longitude
 
 _CLEAR_OLR, _COLDEST_OLR = 283.0, 92.0
-_DEFAULT_START = "2000-09-01"
 
 
 class DrawnStorm(NamedTuple):
@@ -34,7 +33,7 @@ def synthetic_field(
     spacing: float = 0.125,
     steps: int = 4,
     step_hours: int = 6,
-    start: str = _DEFAULT_START,
+    start: str = "2000-09-01",
     seed: int = 0,
 ) -> xr.DataArray:
     """Spiral storms that move over scattered cloud, as CF-labelled OLR (time, lat, lon)."""

@@ -8,10 +8,11 @@ import numpy as np
 from tcdetect.errors import InputError
 from tcdetect.fields import names
 from tcdetect.fields.names import Known
-from tcdetect.fields.source import Source, text_of
-from tcdetect.fields.units import UNSTATED, Quantity, Unit, parse_unit
+from tcdetect.fields.source_variable import SourceVariable, text_of
+from tcdetect.fields.values import UNSTATED, Quantity, Unit, parse_unit
 from tcdetect.notices import warn
 from tcdetect.read_options import ReadOptions
+from tcdetect.wording import name_some
 
 _EXPECTED = "top-of-atmosphere longwave flux (W m-2 or J m-2) or 11 µm brightness temperature (K)"
 _MICRONS = re.compile(r"(\d+\.?\d*)(?:\s*-\s*(\d+\.?\d*))?\s*(?:[uµμ]m\b|micro(?:n|met))")
@@ -19,12 +20,12 @@ _MOST_LISTED = 12
 
 
 class Choice(NamedTuple):
-    source: Source
+    source: SourceVariable
     known: Known
     unit: Unit
 
 
-def choose(sources: list[Source], options: ReadOptions) -> Choice:
+def choose(sources: list[SourceVariable], options: ReadOptions) -> Choice:
     """The variable that the user named, or else the only one that fits best."""
     variable, units = options.variable, options.units
     source = _best(sources, units) if variable is None else _named(sources, variable)
@@ -35,7 +36,7 @@ def choose(sources: list[Source], options: ReadOptions) -> Choice:
     return Choice(source, known or Known(unit.quantity, doubtful=True), unit)
 
 
-def _named(sources: list[Source], variable: str) -> Source:
+def _named(sources: list[SourceVariable], variable: str) -> SourceVariable:
     for source in sources:
         if source.name == variable:
             return source
@@ -46,7 +47,7 @@ def _named(sources: list[Source], variable: str) -> Source:
     return namesakes[0] if len(namesakes) == 1 else _best(namesakes, None)
 
 
-def _best(sources: list[Source], units: str | None) -> Source:
+def _best(sources: list[SourceVariable], units: str | None) -> SourceVariable:
     recognised = [(source, known) for source in sources if (known := _recognise(source))]
     usable = [(source, known) for source, known in recognised if not _lookalike(source)]
     # A field whose unit is wrong is chosen only as the last one left, so that the message is about its unit.
@@ -64,20 +65,19 @@ def _best(sources: list[Source], units: str | None) -> Source:
     return best[0]
 
 
-def _listed(sources: list[Source]) -> str:
-    more = f" and {len(sources) - _MOST_LISTED} more" if len(sources) > _MOST_LISTED else ""
-    return (", ".join(source.name for source in sources[:_MOST_LISTED]) or "none") + more
+def _listed(sources: list[SourceVariable]) -> str:
+    return name_some([source.name for source in sources], _MOST_LISTED) or "none"
 
 
-def _short_name(source: Source) -> str:
+def _short_name(source: SourceVariable) -> str:
     return source.name.lower().partition("@")[0]
 
 
-def _description(source: Source) -> str:
+def _description(source: SourceVariable) -> str:
     return source.text("standard_name", "long_name", "description").replace("_", " ")
 
 
-def _recognise(source: Source) -> Known | None:
+def _recognise(source: SourceVariable) -> Known | None:
     searches = (
         (names.NAMES, re.fullmatch, _short_name(source)),
         (names.NAMES, re.fullmatch, source.text("GRIB_shortName")),
@@ -100,12 +100,12 @@ def _plainly_named(name: str) -> Known | None:
     return Known(Quantity.FLUX, rank=3) if is_plain and re.search(names.PLAIN_NAME, " ".join(words)) else None
 
 
-def _level(source: Source) -> str:
+def _level(source: SourceVariable) -> str:
     level = source.text("GRIB_typeOfLevel", "level", "level_type", "level_desc", "Grib2_Level_Desc")
     return level.replace("nominaltop", "nominal top")
 
 
-def _lookalike(source: Source) -> str | None:
+def _lookalike(source: SourceVariable) -> str | None:
     """What the variable is, if its metadata show that it is not the wanted field."""
     text = f"{source.name.lower().replace('_', ' ')} {_description(source)}"
     for pattern, what in names.LOOKALIKES.items():
@@ -124,7 +124,7 @@ def _lookalike(source: Source) -> str | None:
     return None
 
 
-def _microns(source: Source) -> float | None:
+def _microns(source: SourceVariable) -> float | None:
     """The channel's central wavelength, if anything states it."""
     listed = source.text("coordinates").split()
     bands = {name.lower(): band for name, band in source.variables.items() if "wavelength" in name.lower()}
@@ -139,11 +139,11 @@ def _microns(source: Source) -> float | None:
     return None
 
 
-def _has_usable_unit(source: Source) -> bool:
+def _has_usable_unit(source: SourceVariable) -> bool:
     return source.text("units") in UNSTATED or parse_unit(source.text("units")) is not None
 
 
-def _warn_if_overruled(source: Source, known: Known | None, unit: Unit) -> None:
+def _warn_if_overruled(source: SourceVariable, known: Known | None, unit: Unit) -> None:
     asked, stated = f"{source.name} is read in {unit.name}, as asked, but", text_of(source.field, "units")
     if parse_unit(stated) not in (None, unit):
         warn(f"{asked} the file says {stated}.")
@@ -155,7 +155,7 @@ def _are_unlike(known: Known, unit: Unit) -> bool:
     return (known.quantity is Quantity.TEMPERATURE) != (unit.quantity is Quantity.TEMPERATURE)
 
 
-def _unit(source: Source, known: Known | None, units: str | None) -> Unit:
+def _unit(source: SourceVariable, known: Known | None, units: str | None) -> Unit:
     if units is not None:
         if unit := parse_unit(units):
             _warn_if_overruled(source, known, unit)

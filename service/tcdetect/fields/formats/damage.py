@@ -12,7 +12,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from tcdetect.errors import InputError, TcdetectError
-from tcdetect.fields.source import Source, sources_among
+from tcdetect.fields.source_variable import SourceVariable, sources_among
 
 # What the libraries say of sound files.
 _NOT_DAMAGE = {
@@ -46,7 +46,7 @@ def reporting_damage(name: str) -> Iterator[None]:
 
 def guarded_sources(
     variables: Mapping[Any, xr.Variable], attrs: Mapping[Any, Any], name: str
-) -> list[Source]:
+) -> list[SourceVariable]:
     """A file's lazy variables, which report damage whenever they are read. `name` is the file's."""
 
     def guarded(variable: xr.Variable) -> xr.Variable:

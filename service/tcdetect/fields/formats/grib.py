@@ -23,15 +23,14 @@ from tcdetect.fields.formats.compression import inflated
 from tcdetect.fields.formats.damage import reporting_damage
 from tcdetect.fields.formats.grib_frames import Frame, find_frames, read_field, stray_bytes
 from tcdetect.fields.plane_array import PlaneArray
-from tcdetect.fields.source import Opened, Source
+from tcdetect.fields.source_variable import Opened, SourceVariable
 from tcdetect.notices import warn
-from tcdetect.wording import counted
+from tcdetect.wording import counted, name_some
 
 _ECCODES_LOCK = threading.Lock()
 _ECCODES_MISSING = 2**31 - 1
 _PLACES_SHOWN = 3
 _CELL_METHODS = {"avg": "mean", "accum": "sum", "max": "maximum", "min": "minimum"}
-_TIME_ATTRS = {"units": EPOCH, "calendar": REAL_CALENDAR}
 # Local tables of some centres leave these (discipline, category, number) unnamed in ecCodes.
 _LONGWAVE_PARAMETERS = {(0, 5, 4): "ulwrf", (0, 5, 5): "nlwrf"}
 
@@ -127,11 +126,10 @@ def _with_a_damaged_grid(groups: Mapping[_Kind, list[_Message]]) -> list[_Kind]:
 
 
 def _warn_of_stray_bytes(name: str, stray: list[range], sound: int) -> None:
-    places = ", ".join(f"{gap.start:,} to {gap.stop:,}" for gap in stray[:_PLACES_SHOWN])
-    others = len(stray) - _PLACES_SHOWN
+    places = name_some([f"{gap.start:,} to {gap.stop:,}" for gap in stray], _PLACES_SHOWN)
     warn(
-        f"{name} is damaged or truncated: bytes {places}{f' and {others:,} more places' * (others > 0)} are "
-        f"no readable GRIB messages, so any steps there are left out. Its {counted(sound, 'sound message')} "
+        f"{name} is damaged or truncated: bytes {places}{' places' * (len(stray) > _PLACES_SHOWN)} are no "
+        f"readable GRIB messages, so any steps there are left out. Its {counted(sound, 'sound message')} "
         "can be read. Copy or download it again."
     )
 
@@ -185,7 +183,7 @@ def _distinct_names(kinds: list[_Kind]) -> list[str]:
     return names
 
 
-def _source(reader: "_Reader", name: str, kind: _Kind, messages: list[_Message]) -> Source:
+def _source(reader: "_Reader", name: str, kind: _Kind, messages: list[_Message]) -> SourceVariable:
     _, _, *columns = zip(*messages, strict=True)
     reference, start, end, member, in_ensemble = map(np.array, columns)
     dims = ("y", "x") if len(kind.shape) == 2 else ("cell",)
@@ -203,7 +201,7 @@ def _source(reader: "_Reader", name: str, kind: _Kind, messages: list[_Message])
     }
     if kind.wavenumber:
         attrs["wavelength"] = 1e6 / kind.wavenumber
-    time_attrs = dict(_TIME_ATTRS)
+    time_attrs = {"units": EPOCH, "calendar": REAL_CALENDAR}
     if kind.step_type in _CELL_METHODS and (end > start).any():
         time_attrs["bounds"] = "period"
         attrs["cell_methods"] = f"time: {_CELL_METHODS[kind.step_type]}"
@@ -218,7 +216,7 @@ def _source(reader: "_Reader", name: str, kind: _Kind, messages: list[_Message])
         variables["number"] = xr.Variable("message", [number or 0 for number in member])
     values = PlaneArray(partial(reader.values, kind.shape), (len(messages),), kind.shape, np.float32)
     field = xr.Variable(("message", *dims), values.lazily(), attrs)
-    return Source(name, field, variables, {})
+    return SourceVariable(name, field, variables, {})
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from tcdetect.errors import InputError
 from tcdetect.fields.formats.compression import inflated
 from tcdetect.fields.formats.damage import guarded_sources, reporting_damage
 from tcdetect.fields.formats.netcdf3 import check_complete
-from tcdetect.fields.source import Opened
+from tcdetect.fields.source_variable import Opened
 from tcdetect.files import netcdf_name
 
 MAX_CHUNK_CACHE_BYTES = 2**30

@@ -11,7 +11,7 @@ from tcdetect.fields.formats.damage import reporting_damage
 from tcdetect.fields.formats.grib import open_grib
 from tcdetect.fields.formats.netcdf import open_netcdf
 from tcdetect.fields.formats.zarr import open_zarr
-from tcdetect.fields.source import Opened
+from tcdetect.fields.source_variable import Opened
 
 _HEAD_BYTES = 512
 

@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from tcdetect.fields.formats.damage import guarded_sources, reporting_damage
-from tcdetect.fields.source import Opened
+from tcdetect.fields.source_variable import Opened
 
 
 def open_zarr(path: Path) -> Opened:

@@ -18,9 +18,8 @@ class Axis:
         steps = np.diff(centres) if centres.size > 1 else np.zeros(1)
         padded = np.pad(steps, 1, "edge")
         beside = np.minimum(padded[:-2], padded[2:])
-        halves = (
-            np.pad(np.where(steps > _HOLE_RATIO * beside, beside, steps), 1, "edge")[: centres.size + 1] / 2
-        )
+        unbroken = np.where(steps > _HOLE_RATIO * beside, beside, steps)
+        halves = np.pad(unbroken, 1, "edge")[: centres.size + 1] / 2
         self.lower, self.upper = centres - halves[:-1], centres + halves[1:]
         self.widths = self.upper - self.lower
 
@@ -30,6 +29,9 @@ class Axis:
         steps = np.diff(coordinates[order])
         order = order[np.r_[True, steps > _SAME_SHARE * np.median(steps)]] if steps.size else order
         return cls(coordinates[order], order, coordinates.size)
+
+    def spans(self, positions: np.ndarray) -> np.ndarray:
+        return np.asarray((positions >= self.centres[0]) & (positions <= self.centres[-1]))
 
     def box_widths(self, positions: np.ndarray, target_width: np.ndarray | float) -> np.ndarray:
         """The width of the target or of the cells there, whichever is more.
@@ -50,9 +52,8 @@ class Axis:
         exists = cells < self.centres.size
         cells = cells.clip(max=self.centres.size - 1)
         shares = (np.minimum(self.upper[cells], high) - np.maximum(self.lower[cells], low)) / width
-        return self.indices[cells], np.where(exists & (shares > _NEGLIGIBLE_WEIGHT), shares, 0).astype(
-            np.float32
-        )
+        used = exists & (shares > _NEGLIGIBLE_WEIGHT)
+        return self.indices[cells], np.where(used, shares, 0).astype(np.float32)
 
     def matrix(self, positions: np.ndarray, target_width: float) -> sparse.csr_array:
         return weight_matrix(*self.shares(positions, target_width), self.size)

@@ -81,12 +81,8 @@ def typical_spacing(spacings: np.ndarray, lat: np.ndarray, weights: np.ndarray) 
 def whole_windows(pixels: np.ndarray) -> np.ndarray:
     """For each window of a region, whether all its pixels are true."""
     height, width = pixels.shape
-    blocks = (
-        pixels.reshape(height // STRIDE, STRIDE, -1)
-        .all(axis=1)
-        .reshape(-1, width // STRIDE, STRIDE)
-        .all(axis=2)
-    )
+    rows = pixels.reshape(height // STRIDE, STRIDE, -1).all(axis=1)
+    blocks = rows.reshape(-1, width // STRIDE, STRIDE).all(axis=2)
     side = WINDOW // STRIDE
     return np.asarray(np.lib.stride_tricks.sliding_window_view(blocks, (side, side)).all(axis=(2, 3)))
 
@@ -99,9 +95,8 @@ def no_window(lat: np.ndarray, width: float | None = None) -> InputError:
     if lat.size:
         south, north = (f"{abs(end):.1f}°{'S' if end < 0 else 'N'}" for end in (lat.min(), lat.max()))
         found = f"covers {south} to {north}" + ("" if width is None else f" and {width:.1f}° of longitude")
-        found += ", which is smaller than a window" * bool(
-            min(np.ptp(lat), side if width is None else width) < side
-        )
+        if min(np.ptp(lat), side if width is None else width) < side:
+            found += ", which is smaller than a window"
     return InputError(
         f"No window fits: the field {found}. A window is {side:g}° by {side:g}°, centred on a fixed lattice "
         f"between {MAX_LATITUDE:g}°S and {MAX_LATITUDE:g}°N. "

@@ -37,17 +37,9 @@ class Projected(Grid):
         rows, thin_rows = _thinned(Axis.of(self.north), along_y)
         columns, thin_columns = _thinned(Axis.of(self.east), along_x)
 
-        lat, lon = (
-            mesh.ravel() for mesh in np.meshgrid(global_weights.LAT, global_weights.LON, indexing="ij")
-        )
+        lat, lon = map(np.ravel, np.meshgrid(global_weights.LAT, global_weights.LON, indexing="ij"))
         y, x = self._project(lat, lon)
-        inside = (
-            (y >= rows.centres[0])
-            & (y <= rows.centres[-1])
-            & (x >= columns.centres[0])
-            & (x <= columns.centres[-1])
-        )
-        pixels = np.flatnonzero(inside & self._in_view(lat, lon))
+        pixels = np.flatnonzero(rows.spans(y) & columns.spans(x) & self._in_view(lat, lon))
         parts = [
             self._weights(rows, columns, lat[part], lon[part], y[part], x[part])
             for part in np.array_split(pixels, pixels.size // _PIXELS_AT_ONCE + 1)
@@ -62,10 +54,8 @@ class Projected(Grid):
         # A short step, so that it seldom crosses the projection's cut; where it does, the size is capped.
         fraction = 1e-3
         step = PIXEL_DEGREES * fraction
-        northward, eastward = (
-            np.subtract(self._project(lat + step, lon), (y, x)),
-            np.subtract(self._project(lat, lon + step), (y, x)),
-        )
+        northward = np.subtract(self._project(lat + step, lon), (y, x))
+        eastward = np.subtract(self._project(lat, lon + step), (y, x))
         height, width = np.nan_to_num(np.hypot(northward, eastward) / fraction)
         row, row_share = rows.shares(y, height.clip(max=8 * rows.widths.max()))
         column, column_share = columns.shares(x, width.clip(max=8 * columns.widths.max()))
@@ -126,11 +116,9 @@ class Projected(Grid):
         lat, lon = self._unproject(*self._sample())
         if not (np.allclose(lat, lat[:, :1], rtol=0) and np.allclose(lon, lon[:1], rtol=0)):
             return None
-        return Rectilinear(
-            self.dims,
-            self._unproject(self.north, self.east[:1])[0],
-            self._unproject(self.north[:1], self.east)[1],
-        )
+        lat = self._unproject(self.north, self.east[:1])[0]
+        lon = self._unproject(self.north[:1], self.east)[1]
+        return Rectilinear(self.dims, lat, lon)
 
 
 def _finite(pair: tuple[np.ndarray, np.ndarray]) -> np.ndarray:

@@ -47,10 +47,8 @@ def _longitude_axis(lon: np.ndarray) -> tuple[Axis, bool]:
         centres, indices = centres[:-1], indices[:-1]
     steps = np.diff(centres, append=centres[0] + 360)
     widest = int(steps.argmax())
-    if (
-        steps.size > 2
-        and steps[widest] <= _WIDEST_SEAM_STEPS * steps.take([widest - 1, widest + 1], mode="wrap").max()
-    ):
+    beside = steps.take([widest - 1, widest + 1], mode="wrap").max()
+    if steps.size > 2 and steps[widest] <= _WIDEST_SEAM_STEPS * beside:
         return Axis(np.r_[centres - 360, centres, centres + 360], np.tile(indices, 3), lon.size), True
     start = widest + 1
     return Axis(np.r_[centres[start:], centres[:start] + 360], np.roll(indices, -start), lon.size), False

@@ -43,11 +43,8 @@ class Scattered(Grid):
     def spacing_degrees(self) -> float:
         if self._disguised_rectilinear:
             return self._disguised_rectilinear[0].spacing_degrees()
-        lat, across, along = (
-            self._spacings_by_index()
-            if min(self.shape[-2:]) > 1 < len(self.shape)
-            else self._spacings_by_density()
-        )
+        has_rows = min(self.shape[-2:]) > 1 < len(self.shape)
+        lat, across, along = self._spacings_by_index() if has_rows else self._spacings_by_density()
         return typical_spacing(np.maximum(across, along), lat, across * along)
 
     def onto_lattice(self) -> Fit:
@@ -59,14 +56,11 @@ class Scattered(Grid):
         cells = np.flatnonzero((np.abs(lat) < REACH_DEGREES + _MARGIN * PIXEL_DEGREES) & np.isfinite(lon))
         if not cells.size:
             raise no_window(lat)
-        y, x = (
-            (lat[cells] - global_weights.LAT[0]) / PIXEL_DEGREES,
-            (lon[cells] - global_weights.LON[0] + PIXEL_DEGREES / 2) % 360 / PIXEL_DEGREES - 0.5,
-        )
-        width = global_weights.LON.size
-        bins = (np.rint(y).astype(np.int32) + _MARGIN + 1) * width + np.rint(x).astype(np.int32).clip(
-            0, width - 1
-        )
+        y = (lat[cells] - global_weights.LAT[0]) / PIXEL_DEGREES
+        x = (lon[cells] - global_weights.LON[0] + PIXEL_DEGREES / 2) % 360 / PIXEL_DEGREES - 0.5
+        height, width = global_weights.SHAPE
+        bins = (np.rint(y).astype(np.int32) + _MARGIN + 1) * width
+        bins += np.rint(x).astype(np.int32).clip(0, width - 1)
         counts = np.bincount(bins)
         occupied = np.flatnonzero(counts)
         group, counts = (np.cumsum(counts > 0, dtype=np.int32) - 1)[bins], counts[occupied]
@@ -75,9 +69,8 @@ class Scattered(Grid):
         centroids = np.stack([np.bincount(group, y) / counts, np.bincount(group, x) / counts], axis=1)
 
         pixels = occupied - (_MARGIN + 1) * width
-        full = np.flatnonzero(
-            (counts >= _ENOUGH_CELLS_TO_AVERAGE) & (pixels >= 0) & (pixels < global_weights.LAT.size * width)
-        )
+        in_belt = (pixels >= 0) & (pixels < height * width)
+        full = np.flatnonzero(in_belt & (counts >= _ENOUGH_CELLS_TO_AVERAGE))
         wanted = np.ones(global_weights.SHAPE, bool)
         wanted.flat[pixels[full]] = False
         weights = global_weights.rows_at(
@@ -92,9 +85,8 @@ class Scattered(Grid):
         if lat.size * lon.size > self.north.size or np.isnan(lat[-1] + lon[-1]):
             return None
         order = np.full((lat.size, lon.size), -1)
-        order[np.searchsorted(lat, self.north.ravel()), np.searchsorted(lon, self.east.ravel())] = np.arange(
-            self.north.size
-        )
+        rows, columns = lat.searchsorted(self.north.ravel()), lon.searchsorted(self.east.ravel())
+        order[rows, columns] = np.arange(self.north.size)
         return (Rectilinear(("lat", "lon"), lat, lon), order) if order.min() >= 0 else None
 
     def _spacings_by_index(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,15 +1,13 @@
 """When each stored plane is valid, which period it covers, and how planes make steps."""
 
-from tcdetect.fields.time.ambiguity import check_steps_unambiguous
 from tcdetect.fields.time.attributes import with_stated_times
 from tcdetect.fields.time.axes import time_dims
 from tcdetect.fields.time.period_rules import ONLY_SELECTED, find_periods
-from tcdetect.fields.time.records import Records, find_records
-from tcdetect.fields.time.steps import Steps, plan_steps
+from tcdetect.fields.time.records import find_records
+from tcdetect.fields.time.steps import Steps, check_steps_unambiguous, plan_steps
 
 __all__ = [
     "ONLY_SELECTED",
-    "Records",
     "Steps",
     "check_steps_unambiguous",
     "find_periods",

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tcdetect.fields.source import Source, text_of
+from tcdetect.calendars import EPOCH
+from tcdetect.fields.source_variable import SourceVariable, text_of
 from tcdetect.fields.time.axes import is_start, lead_name, own_dims, time_name
 
 # The keys of a time and of its period's end, in lower case: satpy's, ACDD's, NASA's and plain ones.
@@ -24,14 +25,14 @@ _SPANS = (
 _FORECAST_STARTS = ("initial_time", "init_time", "forecast_reference_time")
 # NCL names the unit in a second attribute.
 _LEADS = ("forecast_time", "forecast_hour")
-_WGRIB2_ONE_FORECAST = 3
+_WGRIB2_ONE_FORECAST = "3"
 
 
-def with_stated_times(source: Source) -> Source:
+def with_stated_times(source: SourceVariable) -> SourceVariable:
     """The same source, with any time, start or lead that its coordinates lack and its file states."""
     added: dict[str, xr.Variable] = {}
 
-    def extended() -> Source:
+    def extended() -> SourceVariable:
         return replace(source, variables={**source.variables, **added})
 
     if time_name(source) is None:
@@ -42,15 +43,13 @@ def with_stated_times(source: Source) -> Source:
         time = extended().variables[name]
         if is_start(name, time) and not lead_name(extended()):
             added |= _lead(source)
-        if (
-            text_of(time, "reference_time_type") == str(_WGRIB2_ONE_FORECAST)
-            and "reference_time" in time.attrs
-        ):
-            added["reftime"] = xr.Variable((), time.attrs["reference_time"], {"units": "s since 1970-01-01"})
+        is_one_forecast = text_of(time, "reference_time_type") == _WGRIB2_ONE_FORECAST
+        if is_one_forecast and "reference_time" in time.attrs:
+            added["reftime"] = xr.Variable((), time.attrs["reference_time"], {"units": EPOCH})
     return extended()
 
 
-def _of_one_entry(source: Source) -> dict[str, xr.Variable]:
+def _of_one_entry(source: SourceVariable) -> dict[str, xr.Variable]:
     """Files of one step often put the time on a dimension that the field does not have."""
     return {
         name: variable.isel(dict.fromkeys(single, 0))
@@ -60,7 +59,7 @@ def _of_one_entry(source: Source) -> dict[str, xr.Variable]:
     }
 
 
-def _texts(source: Source) -> list[dict[str, str]]:
+def _texts(source: SourceVariable) -> list[dict[str, str]]:
     """The field's attributes and then the file's, as far as they could hold a date or a time of day."""
 
     def dated(attrs: Mapping[Hashable, Any]) -> dict[str, str]:
@@ -70,7 +69,7 @@ def _texts(source: Source) -> list[dict[str, str]]:
     return [dated(source.field.attrs), dated(source.attrs)]
 
 
-def _forecast_start(source: Source) -> dict[str, xr.Variable]:
+def _forecast_start(source: SourceVariable) -> dict[str, xr.Variable]:
     """A start alone says nothing of when the field is valid."""
     if not (lead_name(source) or _lead(source)):
         return {}
@@ -78,14 +77,14 @@ def _forecast_start(source: Source) -> dict[str, xr.Variable]:
     return next(({key: xr.Variable((), text)} for key, text in starts), {})
 
 
-def _lead(source: Source) -> dict[str, xr.Variable]:
+def _lead(source: SourceVariable) -> dict[str, xr.Variable]:
     for attrs in (source.field.attrs, source.attrs):
         for key in (key for key in _LEADS if key in attrs and np.size(attrs[key]) == 1):
             return {key: xr.Variable((), np.ravel(attrs[key])[0], {"units": attrs.get(f"{key}_units", "")})}
     return {}
 
 
-def _span(source: Source) -> dict[str, xr.Variable]:
+def _span(source: SourceVariable) -> dict[str, xr.Variable]:
     """One time cannot place several steps."""
     if any(size > 1 and "time" in str(dim).lower() for dim, size in source.field.sizes.items()):
         return {}

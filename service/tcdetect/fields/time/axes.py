@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 import xarray as xr
 
 from tcdetect.calendars import HOUR, is_date_unit, seconds_in
-from tcdetect.fields.source import Source, is_characters, text_of
+from tcdetect.fields.source_variable import SourceVariable, is_characters, text_of
 
 # Names or standard names, in order of preference. WRF's `Times` is exact where its `XTIME` is rounded.
 _VALID = r"(valid|validity|verifying|verification)_?(time|date)\d*"
@@ -35,12 +35,11 @@ def first_named(variables: Mapping[str, xr.Variable], patterns: tuple[str, ...])
     """The variable whose name, or else whose standard name, matches the earliest pattern."""
     labels = [(name.lower(), name) for name in variables]
     labels += [(text_of(variable, "standard_name"), name) for name, variable in variables.items()]
-    return next(
-        (name for pattern in patterns for label, name in labels if re.fullmatch(pattern, label)), None
-    )
+    matches = (name for pattern in patterns for label, name in labels if re.fullmatch(pattern, label))
+    return next(matches, None)
 
 
-def time_dims(source: Source) -> set[Hashable]:
+def time_dims(source: SourceVariable) -> set[Hashable]:
     """The dimensions along which time passes."""
     dims = {dim for dim in source.field.dims if _is_one_of(_TIMES, str(dim))}
     for name in (time_name(source), lead_name(source)):
@@ -48,7 +47,7 @@ def time_dims(source: Source) -> set[Hashable]:
     return dims
 
 
-def time_name(source: Source) -> str | None:
+def time_name(source: SourceVariable) -> str | None:
     dated = _dated(source)
     leading = source.field.dims[:-2]
     others = [
@@ -64,11 +63,11 @@ def time_name(source: Source) -> str | None:
     return first_named(dated, _TIMES) or axis or alone or start_name(source) or next(starts, None)
 
 
-def start_name(source: Source) -> str | None:
+def start_name(source: SourceVariable) -> str | None:
     return first_named(_dated(source), _STARTS)
 
 
-def lead_name(source: Source) -> str | None:
+def lead_name(source: SourceVariable) -> str | None:
     durations = {
         name: variable
         for name, variable in source.companions().items()
@@ -94,7 +93,7 @@ def is_start(name: str, variable: xr.Variable) -> bool:
     return bool(said) and not _is_one_of((_VALID,), name)
 
 
-def lead_is_added(source: Source, name: str, lead_name: str) -> bool:
+def lead_is_added(source: SourceVariable, name: str, lead_name: str) -> bool:
     """Whether the time in `name` is a forecast's start, rather than the time at which it is valid."""
     time, lead = source.variables[name], source.variables[lead_name]
     if is_start(name, time) or (lead.size > 1 and not set(lead.dims) <= set(time.dims)):
@@ -107,7 +106,7 @@ def lead_is_added(source: Source, name: str, lead_name: str) -> bool:
     return lead_name == "prediction_timedelta" or (is_apart and not is_cf and not _is_valid(name, time))
 
 
-def unexplained(source: Source, name: str | None, lead: str | None) -> dict[str, xr.Variable]:
+def unexplained(source: SourceVariable, name: str | None, lead: str | None) -> dict[str, xr.Variable]:
     """The coordinates that look like times or leads and could change when the field is valid."""
     companions = source.companions()
     if name is None:
@@ -134,7 +133,7 @@ def unexplained(source: Source, name: str | None, lead: str | None) -> dict[str,
     }
 
 
-def bounds_of(source: Source, name: str) -> xr.Variable | None:
+def bounds_of(source: SourceVariable, name: str) -> xr.Variable | None:
     """The two ends of each value's period, on a last axis."""
     time = source.variables[name]
     candidates = (text_of(time, "bounds"), text_of(time, "climatology"), f"{name}_bnds", f"{name}_bounds")
@@ -161,7 +160,7 @@ def _is_marked_as_time(variable: xr.Variable) -> bool:
     return is_dated or variable.dtype.kind == "m" or "time" in marks or "T" in marks
 
 
-def _dated(source: Source) -> dict[str, xr.Variable]:
+def _dated(source: SourceVariable) -> dict[str, xr.Variable]:
     dims = set(source.field.dims)
     return {
         name: variable

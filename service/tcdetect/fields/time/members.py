@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from tcdetect.fields.source import Source, strings_of
+from tcdetect.fields.source_variable import SourceVariable, strings_of
 from tcdetect.fields.time.axes import first_named, own_dims, time_dims
 
 _NAMES = (
@@ -33,7 +33,7 @@ class Members(NamedTuple):
     first: Any = None
 
 
-def find_members(source: Source, sizes: dict[Hashable, int]) -> Members:
+def find_members(source: SourceVariable, sizes: dict[Hashable, int]) -> Members:
     """`sizes` are the dimensions that are not horizontal."""
     candidates = {str(dim): xr.Variable(dim, np.arange(size)) for dim, size in sizes.items()}
     candidates |= {
@@ -62,20 +62,17 @@ def find_members(source: Source, sizes: dict[Hashable, int]) -> Members:
     return Members()
 
 
-def is_in_ensemble(source: Source) -> bool:
+def is_in_ensemble(source: SourceVariable) -> bool:
     """Whether GRIB's keys say so."""
-    return source.text("GRIB_dataType") in ("cf", "pf") or source.text("GRIB_totalNumber") not in (
-        "",
-        "0",
-        "1",
-    )
+    has_several = source.text("GRIB_totalNumber") not in ("", "0", "1")
+    return has_several or source.text("GRIB_dataType") in ("cf", "pf")
 
 
 def _labels(variable: xr.Variable) -> np.ndarray:
     return strings_of(variable) if variable.dtype.kind == "S" else variable.values
 
 
-def _lone(source: Source, name: str, label: Any, in_attribute: bool = False) -> Members:
+def _lone(source: SourceVariable, name: str, label: Any, in_attribute: bool = False) -> Members:
     if label != label:
         return Members()
     if name.lower() in ("number", *_GRIB_KEYS):

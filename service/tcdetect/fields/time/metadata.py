@@ -7,10 +7,10 @@ import numpy as np
 from tcdetect.calendars import DAY, HOUR, MONTH, YEAR
 from tcdetect.errors import InputError
 from tcdetect.fields.names import Habit
-from tcdetect.fields.source import Source, text_of
+from tcdetect.fields.source_variable import SourceVariable, text_of
 from tcdetect.fields.time.periods import Periods, around, ending, since_start
 from tcdetect.fields.time.records import Records
-from tcdetect.fields.units import Quantity
+from tcdetect.fields.values import Quantity
 from tcdetect.fields.variables import Choice
 from tcdetect.notices import warn
 
@@ -96,11 +96,11 @@ def _exact_periods(choice: Choice, records: Records, method: str | None) -> Peri
     if (suffix := re.search(_NCL_SUFFIX, source.name)) and suffix["hours"]:
         return ending(records.time, int(suffix["hours"]) * HOUR)
     if source.text("statistical_process_duration") == "initial time to forecast time":
-        return since_start(source, records, None)
+        return since_start(source, records)
     return None
 
 
-def _warn_of_lost_bounds(source: Source, records: Records) -> None:
+def _warn_of_lost_bounds(source: SourceVariable, records: Records) -> None:
     """Times on whole multiples of the step are more likely the periods' ends than their middles."""
     lost = text_of(source.variables[records.time_name], "bounds")
     if lost and lost not in source.variables and not (records.time % records.spacing).any():
@@ -112,9 +112,8 @@ def _warn_of_lost_bounds(source: Source, records: Records) -> None:
 
 def _described_lengths(choice: Choice, records: Records, method: str | None) -> list[float]:
     source = choice.source
-    words = source.text("long_name", "description", "statistic", "GRIB_stepType")
     words = " ".join(
-        [source.name.lower(), words, *re.findall(_MEAN_IN_TITLE, str(source.attrs.get("title")).lower())]
+        [_description(source), *re.findall(_MEAN_IN_TITLE, str(source.attrs.get("title")).lower())]
     )
     lengths = [length for pattern, length in _LENGTH_WORDS.items() if re.search(pattern, words)]
     frequency = _CMIP_FREQUENCIES.get(str(source.attrs.get("frequency")), 0)
@@ -128,28 +127,29 @@ def _described_lengths(choice: Choice, records: Records, method: str | None) -> 
     return lengths
 
 
-def states_snapshots(source: Source, records: Records) -> bool:
+def _description(source: SourceVariable) -> str:
+    return f"{source.name.lower()} {source.text('long_name', 'description', 'statistic', 'GRIB_stepType')}"
+
+
+def states_snapshots(source: SourceVariable, records: Records) -> bool:
     """Whether the file says so, in CF's or GRIB's terms, in words, or by the short span of a scan."""
-    described = (
-        f"{source.name.lower()} {source.text('long_name', 'description', 'statistic', 'GRIB_stepType')}"
-    )
     is_scan = records.bounds and (records.bounds[1] - records.bounds[0]).max() <= _LONGEST_SCAN
     return bool(
         time_method(source, records) == "point"
-        or re.search(_SNAPSHOT_WORDS, described)
+        or re.search(_SNAPSHOT_WORDS, _description(source))
         or str(source.attrs.get("frequency")).endswith("Pt")
         or (is_scan and not _bounds_were_averaged(records))
     )
 
 
-def time_method(source: Source, records: Records) -> str | None:
+def time_method(source: SourceVariable, records: Records) -> str | None:
     method = _cell_method(source, records)
     # CDO's means get bounds, but may get no method, or keep their input's "time: point".
     doubtful = method == "point" or (method is None and records.bounds)
     return "mean" if doubtful and re.search(_CDO_TIME_MEAN, str(source.attrs.get("history"))) else method
 
 
-def _cell_method(source: Source, records: Records) -> str | None:
+def _cell_method(source: SourceVariable, records: Records) -> str | None:
     methods = re.sub(r"\(.*?\)", "", source.text("cell_methods"))
     for axes, method in reversed(re.findall(r"((?:\w+:\s*)+)(\w+)", methods)):
         if {"time", records.time_name.lower()} & set(re.findall(r"\w+", axes)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from tcdetect.calendars import DAY, HOUR
 from tcdetect.fields.names import Habit
-from tcdetect.fields.source import Source, number_in
+from tcdetect.fields.source_variable import SourceVariable, number_in
 from tcdetect.fields.time.metadata import contradiction, stated_periods, states_snapshots
 from tcdetect.fields.time.periods import (
     SINCE_START,
@@ -19,7 +19,7 @@ from tcdetect.fields.time.periods import (
 )
 from tcdetect.fields.time.records import Records
 from tcdetect.fields.time.sums import Probe, periods_of_sums
-from tcdetect.fields.units import Quantity
+from tcdetect.fields.values import Quantity
 from tcdetect.fields.variables import Choice
 from tcdetect.notices import warn
 
@@ -48,11 +48,11 @@ def find_periods(choice: Choice, records: Records, accumulation: str | None, pro
         return _as_opened(source, records)
     # "time: mean" is true of a mean since the start too, so only bounds can overrule that habit.
     if known.habit is Habit.SINCE_START and not records.bounds:
-        return since_start(source, records, None)
+        return since_start(source, records)
     return stated_periods(choice, records) or _by_habit(source, known.habit, records)
 
 
-def _as_opened(source: Source, records: Records) -> Periods:
+def _as_opened(source: SourceVariable, records: Records) -> Periods:
     """The periods of a field that `open_field` made, and that the user may have averaged since."""
     attrs = source.field.attrs
     step_hours = number_in(attrs, "step_hours")
@@ -64,7 +64,7 @@ def _as_opened(source: Source, records: Records) -> Periods:
     return around(records.time, number_in(attrs, "averaging_hours") * HOUR)._replace(stated=stated)
 
 
-def _by_habit(source: Source, habit: Habit, records: Records) -> Periods:
+def _by_habit(source: SourceVariable, habit: Habit, records: Records) -> Periods:
     time, lead = records.time, records.lead
     averaged = source.text("GRIB_stepType") == "avg"
     # cfgrib keeps a forecast mean's lead time and drops its start.
@@ -73,9 +73,9 @@ def _by_habit(source: Source, habit: Habit, records: Records) -> Periods:
             return _ncep_means(source, records)
         from_ecmwf = habit is Habit.ECMWF and source.attrs.get("GRIB_centre", "ecmf") == "ecmf"
         if not from_ecmwf or lead.max() > _LONGEST_ERA5_LEAD:
-            return since_start(source, records, None)
+            return since_start(source, records)
     if habit is Habit.SINCE_START:
-        return since_start(source, records, None)
+        return since_start(source, records)
     if habit is Habit.ECMWF:
         return ending(time, era5_period(source, records))._replace(stated=False)
     if averaged or habit is Habit.MEAN_OVER_STEP:
@@ -88,7 +88,7 @@ def _by_habit(source: Source, habit: Habit, records: Records) -> Periods:
     return around(time, 0.0)._replace(stated=snapshots)
 
 
-def _ncep_means(source: Source, records: Records) -> Periods:
+def _ncep_means(source: SourceVariable, records: Records) -> Periods:
     """GFS restarts its mean every six hours of a forecast, and starts one at 00, 06, 12 and 18 UTC."""
     # The model's own output states the hours between restarts.
     hours = number_in(source.attrs, "fhzero")
@@ -100,7 +100,7 @@ def _ncep_means(source: Source, records: Records) -> Periods:
     return Periods(records.time - records.lead + (records.lead - 1).clip(0) // bucket * bucket, records.time)
 
 
-def _is_regional(source: Source) -> bool:
+def _is_regional(source: SourceVariable) -> bool:
     """HRRR and RAP write snapshots under GFS's name. wgrib2 keeps their grid, and NOMADS their title."""
     title = str(source.attrs.get("title")).lower()
     return "x" in source.field.dims or bool(re.search(r"\bhrrr\b|rapid refresh", title))

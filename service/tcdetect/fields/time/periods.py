@@ -7,7 +7,7 @@ import numpy as np
 
 from tcdetect.calendars import HOUR, seconds_in
 from tcdetect.errors import InputError
-from tcdetect.fields.source import Source
+from tcdetect.fields.source_variable import SourceVariable
 from tcdetect.fields.time.members import is_in_ensemble
 from tcdetect.fields.time.records import Records
 
@@ -50,7 +50,7 @@ def around(time: np.ndarray, length: float) -> Periods:
     return Periods(time - length / 2, time + length / 2)
 
 
-def since_start(source: Source, records: Records, start: float | None) -> Periods:
+def since_start(source: SourceVariable, records: Records, start: float | None = None) -> Periods:
     if records.lead is not None:
         return Periods(records.time - records.lead, records.time)
     if records.clock is None or start is None or start > records.time.min():
@@ -62,10 +62,7 @@ def since_start(source: Source, records: Records, start: float | None) -> Period
     return Periods(np.full_like(records.time, start), records.time)
 
 
-def era5_period(source: Source, records: Records) -> float:
-    ensemble = is_in_ensemble(source) or (
-        records.member_labels is not None and records.member_labels.size > 1
-    )
-    return (
-        ERA5_ENSEMBLE_PERIOD if ensemble and not (records.time % ERA5_ENSEMBLE_PERIOD).any() else ERA5_PERIOD
-    )
+def era5_period(source: SourceVariable, records: Records) -> float:
+    has_members = records.member_labels is not None and records.member_labels.size > 1
+    is_ensemble = (is_in_ensemble(source) or has_members) and not (records.time % ERA5_ENSEMBLE_PERIOD).any()
+    return ERA5_ENSEMBLE_PERIOD if is_ensemble else ERA5_PERIOD

@@ -10,7 +10,7 @@ import xarray as xr
 from tcdetect.calendars import YEAR, Clock
 from tcdetect.errors import InputError
 from tcdetect.fields.packing import unpacked
-from tcdetect.fields.source import Source, strings_of, text_of
+from tcdetect.fields.source_variable import SourceVariable, strings_of, text_of
 from tcdetect.fields.time import axes
 from tcdetect.fields.time.members import find_members
 
@@ -35,7 +35,7 @@ class Records:
         return float(np.median(gaps)) if self.clock and gaps.size else np.nan
 
 
-def find_records(source: Source, sizes: dict[Hashable, int]) -> Records:
+def find_records(source: SourceVariable, sizes: dict[Hashable, int]) -> Records:
     """Lay the times and members out over `sizes`, the dimensions that are not horizontal."""
 
     def spread(dims: tuple[Hashable, ...], values: np.ndarray) -> np.ndarray:
@@ -91,7 +91,7 @@ def _times(variable: xr.Variable) -> np.ndarray:
     return variable.values if variable.dtype.kind in "MOU" else unpacked(variable)
 
 
-def _check_understood(source: Source, name: str | None, lead_name: str | None) -> None:
+def _check_understood(source: SourceVariable, name: str | None, lead_name: str | None) -> None:
     for other, variable in axes.unexplained(source, name, lead_name).items():
         values, units = variable.values, text_of(variable, "units")
         is_number = values.dtype.kind in "iuf"

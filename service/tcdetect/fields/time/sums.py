@@ -6,9 +6,8 @@ import numpy as np
 
 from tcdetect.calendars import DAY, HOUR, YEAR
 from tcdetect.errors import InputError
-from tcdetect.fields.emission import FLUX
 from tcdetect.fields.names import Habit
-from tcdetect.fields.source import Source
+from tcdetect.fields.source_variable import SourceVariable
 from tcdetect.fields.time.metadata import stated_periods, time_method
 from tcdetect.fields.time.periods import (
     ERA5_ENSEMBLE_PERIOD,
@@ -21,6 +20,7 @@ from tcdetect.fields.time.periods import (
     since_start,
 )
 from tcdetect.fields.time.records import Records
+from tcdetect.fields.values import FLUX
 from tcdetect.fields.variables import Choice
 
 # A period is inferred from magnitudes only if it gives this much in clear sky, as all the tropics do.
@@ -54,11 +54,8 @@ def periods_of_sums(choice: Choice, records: Records, told: float | str | None, 
         )
     if stated and not is_sum:
         return stated._replace(summed=told)
-    if (
-        told >= DAY
-        and not source.field.chunks
-        and _ecmwf_period(source, records, probe, is_mean=True) == ERA5_PERIOD
-    ):
+    can_probe = told >= DAY and not source.field.chunks
+    if can_probe and _ecmwf_period(source, records, probe, is_mean=True) == ERA5_PERIOD:
         # A long mean of ERA5's hourly sums.
         return around(records.time, told)._replace(summed=ERA5_PERIOD)
     # A day's sum shows its period by its size, but an hour's could be the mean of a day's hours.
@@ -74,7 +71,7 @@ def _in_time_order(records: Records) -> np.ndarray:
     return first_member[np.argsort(records.time[first_member], kind="stable")]
 
 
-def _grows(source: Source, records: Records, probe: Probe) -> bool:
+def _grows(source: SourceVariable, records: Records, probe: Probe) -> bool:
     """Whether the sums run on from a forecast's start. ERA5's are reset, under the same metadata."""
     if records.lead is not None and records.lead.any():
         # cfgrib pads ERA5's first and last forecasts with empty steps.
@@ -88,16 +85,16 @@ def _grows(source: Source, records: Records, probe: Probe) -> bool:
     return _fits(probe(order[1]) - probe(order[0]), np.diff(records.time[order[:2]])[0], FLUX.clear_low)
 
 
-def _running_total(source: Source, records: Records, probe: Probe) -> Periods:
+def _running_total(source: SourceVariable, records: Records, probe: Probe) -> Periods:
     if records.lead is not None:
-        return since_start(source, records, None)
+        return since_start(source, records)
     first = _in_time_order(records)[0]
     # Differences need no start. The first total is kept only if it is evidently of one step.
     back = records.spacing if _fits(probe(first), records.spacing) else YEAR
     return since_start(source, records, records.time[first] - back if records.spacing > 0 else None)
 
 
-def _ecmwf_period(source: Source, records: Records, probe: Probe, is_mean: bool) -> float | None:
+def _ecmwf_period(source: SourceVariable, records: Records, probe: Probe, is_mean: bool) -> float | None:
     """The one period of ECMWF's that gives a possible flux. They differ threefold, and clear skies less."""
     usual = era5_period(source, records)
     if source.field.chunks and not is_mean:
@@ -108,6 +105,5 @@ def _ecmwf_period(source: Source, records: Records, probe: Probe, is_mean: bool)
     for period in (ERA5_PERIOD, usual, DAY * is_mean):
         if _fits(magnitude, period, FLUX.clear_low):
             return period
-    return next(
-        (period for period in (ERA5_ENSEMBLE_PERIOD, records.spacing) if _fits(magnitude, period)), None
-    )
+    periods = (ERA5_ENSEMBLE_PERIOD, records.spacing)
+    return next((period for period in periods if _fits(magnitude, period)), None)

@@ -11,7 +11,7 @@ _LONGEST_TEXT = 256
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceVariable:
     """A variable with the other variables and the global attributes that may describe it."""
 
     name: str
@@ -34,7 +34,7 @@ class Source:
 
 
 # A file's variables, and a function that closes it.
-Opened = tuple[list[Source], Callable[[], None]]
+Opened = tuple[list[SourceVariable], Callable[[], None]]
 
 
 def text_of(variable: xr.Variable, key: str) -> str:
@@ -63,11 +63,13 @@ def strings_of(variable: xr.Variable) -> np.ndarray:
     return np.char.strip(np.char.decode(values, "latin-1"))
 
 
-def sources_among(variables: Mapping[Hashable, xr.Variable], attrs: Mapping[Hashable, Any]) -> list[Source]:
+def sources_among(
+    variables: Mapping[Hashable, xr.Variable], attrs: Mapping[Hashable, Any]
+) -> list[SourceVariable]:
     """Every numeric variable that is not an axis."""
     named = {str(name): variable for name, variable in variables.items()}
     return [
-        Source(name, variable, named, attrs)
+        SourceVariable(name, variable, named, attrs)
         for name, variable in named.items()
         if variable.ndim and name not in variable.dims and variable.dtype.kind in "iuf"
     ]
