@@ -59,12 +59,31 @@ def open_field(
 ) -> xr.DataArray:
     """Open the OLR in a NetCDF or GRIB file or a Zarr store. A step is read when its values are asked for.
 
-    The result is float32 in W m-2, NaN where missing, with the dimensions `time`, perhaps `member`,
-    and the grid's own. Means are timed at their midpoint. Close it, or use it in a `with` block.
+    Args:
+        path: A file, which gzip or bzip2 may have compressed, or a store's folder. It may hold a flux, sums
+            of a flux over time, or 11 µm brightness temperature.
+        variable: The variable to read. By default, the one that is known as OLR by its name or attributes.
+        units: Its units, where the file's are absent or wrong: "W m-2", "J m-2", "K" or "degC".
+        accumulation: The period that each value covers, where the file does not say: a length such as "3h",
+            "since-start" for a forecast's running totals, or "instant".
+        max_cells: The most cells that one step may have.
+        max_steps: The most steps, counted as times by members.
 
-    `variable` and `units` override what the file says. `accumulation` is the period that each value
-    covers: a length such as "3h", or "since-start", or "instant". A file with more than `max_cells` in
-    a step, or more than `max_steps` (times by members), raises `TooLargeError` before anything is loaded.
+    Returns:
+        OLR as float32 in W m-2, NaN where missing, with the dimensions `time`, perhaps `member`, and the
+        grid's own. Means are timed at their midpoint. The attributes `source_variable` and `conversion` say
+        what was read, and how. Close it, or use it in a `with` block.
+
+    Raises:
+        InputError: The file cannot be read, or holds no plausible OLR with a known grid and times.
+        TooLargeError: It is over `max_cells` or `max_steps`. No values have been loaded by then.
+
+    Examples:
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> synthetic_field(spacing=0.5).rename("rlut").to_netcdf("olr.nc")
+        >>> with open_field("olr.nc") as olr:
+        ...     dict(olr.sizes), olr.attrs["source_variable"]
+        ({'time': 4, 'lat': 72, 'lon': 108}, 'rlut')
     """
     path = Path(path).expanduser()
     sources, close = open_sources(path)
@@ -84,7 +103,30 @@ def as_olr(
     units: str | None = None,
     accumulation: str | None = None,
 ) -> xr.DataArray:
-    """What `open_field` gives, from an xarray object. Dask arrays stay lazy. It can be applied twice."""
+    """Give what `open_field` gives, from an xarray object. It can be applied to its own result.
+
+    Args:
+        data: A field with its coordinates. A Dataset is safer than a DataArray, which loses the time's bounds
+            and the file's attributes. It is not changed, and Dask arrays stay lazy.
+        variable: The variable of a Dataset to read. By default, the one that is known as OLR.
+        units: Its units, where its own are absent or wrong: "W m-2", "J m-2", "K" or "degC".
+        accumulation: The period that each value covers: a length such as "3h", "since-start" or "instant".
+
+    Returns:
+        OLR as float32 in W m-2, laid out as by `open_field`.
+
+    Raises:
+        InputError: It holds no plausible OLR with a known grid and times, or is too large.
+
+    Examples:
+        Hourly sums of the net downward flux, as ERA5 has them:
+
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> flux = synthetic_field(spacing=0.5, steps=1)
+        >>> olr = as_olr(-3600 * flux.drop_attrs(), units="J m-2", accumulation="1h")
+        >>> np.allclose(olr, flux), olr.attrs["averaging_hours"]
+        (True, 1.0)
+    """
     if isinstance(data, xr.Dataset):
         sources = sources_among(data.variables, data.attrs)
     elif isinstance(data, xr.DataArray):

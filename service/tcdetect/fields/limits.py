@@ -20,12 +20,41 @@ def _cached_spacing(grid: Grid) -> float:
 
 
 def spacing_degrees(olr: xr.DataArray) -> float:
-    """The typical distance between cells along the coarser axis, or NaN for a single cell."""
+    """Measure how coarse a field's grid is.
+
+    Args:
+        olr: A field from `open_field` or `as_olr`.
+
+    Returns:
+        The typical distance between cells along the coarser axis, in degrees, or NaN for a single cell.
+
+    Examples:
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> spacing_degrees(synthetic_field(spacing=0.5, steps=1))
+        0.5
+    """
     return _cached_spacing(grid_of(olr))
 
 
 def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averaging_hours: float) -> None:
-    """Raise InputError with every cause for which the field cannot be scored."""
+    """Check a field against a model's limits, without reading its values.
+
+    Args:
+        olr: A field from `open_field` or `as_olr`.
+        max_spacing_degrees: The coarsest grid on which the model works.
+        max_averaging_hours: The longest mean on which it works.
+
+    Raises:
+        InputError: With every cause for which the field cannot be scored.
+
+    Examples:
+        >>> from tcdetect.fields import as_olr
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> olr = as_olr(synthetic_field(spacing=1, steps=1))
+        >>> check_scorable(olr, max_spacing_degrees=0.5, max_averaging_hours=6)  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        tcdetect.errors.InputError: The grid is too coarse: its spacing is 1°, and the model needs 0.5° ...
+    """
     causes = []
     if (spacing := spacing_degrees(olr)) > max_spacing_degrees * _TOLERANCE:
         causes.append(

@@ -35,6 +35,8 @@ _TIFF_SUFFIXES = tuple(tiff + more for tiff in (".tif", ".tiff") for more in (""
 
 
 class Patches(ABC):
+    """What `open_patches` gives. `names` are files within a folder, or labels along a stack."""
+
     names: list[str]
 
     @property
@@ -64,7 +66,32 @@ def central_window(images: np.ndarray) -> np.ndarray:
 def open_patches(
     path: str | Path, *, variable: str | None = None, units: str | None = None, max_patches: int = MAX_PATCHES
 ) -> Iterator[Patches]:
-    """Open patches for `Detector.classify`. They are read a batch at a time."""
+    """Open patches for `Detector.classify`, in a `with` block. They are read a batch at a time.
+
+    Patches are not regridded. They need the model's 0.14° pixels, and at least 64×64 of them.
+
+    Args:
+        path: A NetCDF stack (patch, y, x) of OLR or brightness temperature, a float32 TIFF of
+            (300 − OLR) / 200, or a folder of such TIFFs. Folders named TC and nonTC label them.
+        variable: The stack's variable. By default, the one that is known as OLR.
+        units: Its units, where the file's are absent or wrong: "W m-2", "K" or "degC".
+        max_patches: The most patches that a stack may hold.
+
+    Yields:
+        The patches' names, their OLR in W m-2, and any labels and winds.
+
+    Raises:
+        InputError: The path cannot be read, or holds no patches.
+        TooLargeError: The stack has too many patches, or they are over 1,024 pixels wide.
+
+    Examples:
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> stack = synthetic_field(south_north_west_east=(13, 21, 130, 138)).to_numpy()
+        >>> xr.DataArray(stack, dims=("patch", "y", "x"), name="olr").to_netcdf("patches.nc")
+        >>> with open_patches("patches.nc") as patches:
+        ...     patches.names, next(patches.batches(3)).shape
+        (['0', '1', '2', '3'], (3, 64, 64))
+    """
     path = Path(path)
     if path.is_dir():
         yield next(open_tiff_parts(path, None))

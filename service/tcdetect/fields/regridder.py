@@ -56,5 +56,24 @@ _cached_regridder = lru_cache(_GRIDS_KEPT)(Regridder)
 
 
 def regridder_for(olr: xr.DataArray) -> Regridder:
-    """The regridder for a field from `open_field` or `as_olr`. Raises InputError if no window fits in it."""
+    """Make what puts a field's steps on the model's pixels. The last four grids' weights are kept.
+
+    Args:
+        olr: A field from `open_field` or `as_olr`. Only its coordinates are read.
+
+    Returns:
+        A function from one step's values to float32 pixels of 0.14°, in the same units and NaN where missing.
+        Its `region` gives their latitudes and longitudes.
+
+    Raises:
+        InputError: No window fits in the field.
+
+    Examples:
+        >>> from tcdetect.fields import as_olr
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> olr = as_olr(synthetic_field(spacing=0.5, steps=1))
+        >>> regrid = regridder_for(olr)
+        >>> regrid(olr[0].to_numpy()).shape == (regrid.region.pixel_lat.size, regrid.region.pixel_lon.size)
+        True
+    """
     return _cached_regridder(grid_of(olr))

@@ -13,6 +13,16 @@ _CLEAR_OLR, _COLDEST_OLR = 283.0, 92.0
 
 
 class DrawnStorm(NamedTuple):
+    """A storm for `synthetic_field`.
+
+    Attributes:
+        lat: Its centre at the first time, in degrees north.
+        lon: The same in degrees east.
+        north_per_day: Its movement, in degrees of latitude a day.
+        east_per_day: The same in degrees of longitude.
+        eye: Whether its centre is clear.
+    """
+
     lat: float
     lon: float
     north_per_day: float = 1.6
@@ -20,6 +30,7 @@ class DrawnStorm(NamedTuple):
     eye: bool = True
 
     def after(self, hours: float) -> tuple[float, float]:
+        """Its latitude and longitude so long after the first time."""
         return self.lat + self.north_per_day * hours / 24, self.lon + self.east_per_day * hours / 24
 
 
@@ -36,7 +47,27 @@ def synthetic_field(
     start: str = "2000-09-01",
     seed: int = 0,
 ) -> xr.DataArray:
-    """Spiral storms that move over scattered cloud, as CF-labelled OLR (time, lat, lon)."""
+    """Draw spiral storms that move over scattered cloud.
+
+    Args:
+        storms: The storms to draw. With none, there is only the cloud.
+        south_north_west_east: The field's edges, in degrees north and east.
+        spacing: The size of a cell, in degrees.
+        steps: The number of times.
+        step_hours: The hours from one time to the next.
+        start: The first time, in ISO 8601 and UTC.
+        seed: The same seed draws the same cloud.
+
+    Returns:
+        CF-labelled OLR as float32 in W m-2, with the dimensions (time, lat, lon).
+
+    Examples:
+        >>> olr = synthetic_field([DrawnStorm(15, 130)], spacing=0.5, steps=2)
+        >>> olr.shape
+        (2, 72, 108)
+        >>> bool(olr[0].sel(lat=16, lon=130, method="nearest") < 120)
+        True
+    """
     south, north, west, east = south_north_west_east
     lat = south + spacing * (np.arange(round((north - south) / spacing)) + 0.5)
     lon = west + spacing * (np.arange(round((east - west) / spacing)) + 0.5)
