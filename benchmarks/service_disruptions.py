@@ -4,6 +4,7 @@ import signal
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -33,8 +34,12 @@ def reload(service: Service, seconds: float) -> int:
         time.sleep(PAUSE_SECONDS)
         loads = len(service.logged("model loaded"))
         service.process.send_signal(signal.SIGHUP)
-        wait_for(lambda loads=loads: len(service.logged("model loaded")) > loads)
+        wait_for(partial(_has_loaded_more, service, loads))
     return len(service.logged("model loaded")) - 1
+
+
+def _has_loaded_more(service: Service, loads: int) -> bool:
+    return len(service.logged("model loaded")) > loads
 
 
 def terminate(service: Service, seconds: float) -> int:

@@ -37,7 +37,7 @@ def describe_field(olr: xr.DataArray) -> dict[str, Any]:
         "mean_olr": float(present.mean(dtype=float)) if present.size else np.nan,
         "missing_share": 1 - present.size / first.size,
     }
-    ends = olr["time"].values[[0, -1]] if "time" in olr.coords else []
+    ends = olr["time"].values[[0, -1]] if "time" in olr.coords else np.array([])
     return {
         "variable": olr.attrs["source_variable"],
         "units": olr.attrs["source_units"],
