@@ -1,10 +1,12 @@
 """The pages' examples, as a reader would run them: in order, in an empty folder.
 
 Every `sh` and `python` block runs, unless the line before it is `<!-- not run: the reason -->`.
+A block with a `title` is a new file, or a diff of one, in a copy of the source that later blocks run on.
 """
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,9 +16,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import xarray as xr
 
-DOCS = Path(__file__).parents[2] / "docs"
-BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n)?```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r'(?ms)^(<!-- not run: [^\n]+ -->\n)?```(\w+)(?: title="(\S+)")?\n(.*?)^```')
 RUNNERS = {"python": [sys.executable, "-c"], "sh": ["sh", "-ec"]}
 
 
@@ -27,6 +30,7 @@ def follow(tmp_path, tmp_path_factory):
         port = probe.getsockname()[1]
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": os.pathsep.join([str(tmp_path / "service"), *filter(None, [os.getenv("PYTHONPATH")])]),
         "TCDETECT_PORT": str(port),
         "no_proxy": "localhost",
     }
@@ -35,8 +39,10 @@ def follow(tmp_path, tmp_path_factory):
     def run(page):
         # A file, since a command in the background would hold a pipe open.
         with log.open("w") as output, ExitStack() as background:
-            for skipped, language, code in BLOCK.findall((DOCS / page).read_text()):
-                if skipped or language not in RUNNERS:
+            for skipped, language, title, code in BLOCK.findall((ROOT / "docs" / page).read_text()):
+                if title:
+                    edit_source(tmp_path, title, language, code)
+                if title or skipped or language not in RUNNERS:
                     continue
                 process = subprocess.Popen(
                     [*RUNNERS[language], code.replace("localhost:8000", f"localhost:{port}")],
@@ -51,6 +57,20 @@ def follow(tmp_path, tmp_path_factory):
         return log.read_text()
 
     return run
+
+
+def edit_source(copy, name, language, code):
+    if not (copy / "service").exists():
+        shutil.copytree(ROOT / "service", copy / "service", ignore=shutil.ignore_patterns("__pycache__"))
+    if language == "diff":
+        hunks, code = code.split("@@\n"), (copy / name).read_text()
+        for hunk in hunks:
+            old, new = (
+                "\n".join(line[1:] for line in hunk.splitlines() if line[0] != other) for other in "+-"
+            )
+            assert code.count(old) == 1, f"{name} does not have this once:\n{old}"
+            code = code.replace(old, new)
+    (copy / name).write_text(code)
 
 
 def stop_group(leader):
@@ -80,6 +100,13 @@ def test_the_climate_scientists_guide(follow, tmp_path):
 
 def test_the_operators_guide(follow):
     assert re.search(r'"stage": ?"cyclone"', follow("guides/operator.md"))
+
+
+def test_the_contributors_guide(follow, tmp_path):
+    follow("contributing.md")
+    assert pd.read_csv(tmp_path / "from-json" / "tracks.csv")["track_id"].nunique() == 2
+    radius = xr.load_dataset(tmp_path / "with-radius.nc")["radius"]
+    assert (set(radius.values), radius.attrs["units"]) == ({250}, "km")
 
 
 def test_a_failing_example_fails(follow, tmp_path):
