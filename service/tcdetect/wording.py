@@ -5,7 +5,8 @@ The library does not know how its caller spells options. A message marks one as 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 # From an option's Python name, and its value or "".
 Spelling = Callable[[str, str], str]
@@ -20,6 +21,11 @@ def counted(number: int, noun: str) -> str:
 def name_some(things: Sequence[object], most: int = 3) -> str:
     others = len(things) - most
     return ", ".join(map(str, things[:most])) + f" and {others:,} more" * (others > 0)
+
+
+def variable_in_units(attrs: Mapping[Any, Any]) -> str:
+    """What was read, from the attributes of maps. Those of format 1 have no units."""
+    return " in ".join(filter(None, (attrs.get("input_variable"), attrs.get("input_units"))))
 
 
 def as_keyword(name: str, value: str) -> str:

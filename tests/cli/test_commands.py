@@ -1,5 +1,6 @@
 """The `tcdetect` command, as a user runs it."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import xarray as xr
 
 from tcdetect import find_detections, open_field
 from tcdetect.cli import main
-from tcdetect.fields.synthetic import synthetic_field
+from tcdetect.fields.synthetic import DEMO_STORMS, synthetic_field
 from tcdetect.inference.bundle import Bundle
 
 
@@ -105,3 +106,44 @@ def test_scoring_never_imports_torch(demo_file, tmp_path):
     shutil.copy(demo_file, tmp_path / "field.nc")
     code = "import sys, tcdetect.batch as b; b.score('field.nc', 'out'); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "False"
+
+
+def test_every_command_tells_what_it_read_and_what_an_option_overruled(tmp_path):
+    field = synthetic_field(steps=6).assign_attrs(units="K")
+    field.to_netcdf(tmp_path / "field.nc")
+    field[:, :64, :64].rename(time="patch").drop_vars(["patch", "lat", "lon"]).to_netcdf(
+        tmp_path / "patches.nc"
+    )
+    fixes = [
+        (number, time, *storm.after(6 * step), 60)
+        for number, storm in enumerate(DEMO_STORMS)
+        for step, time in enumerate(field["time"].values)
+    ]
+    pd.DataFrame(fixes, columns=["id", "time", "lat", "lon", "wind"]).to_csv(
+        tmp_path / "best.csv", index=False
+    )
+    scoring = "--model fast --units 'W m-2'"
+    shown = {
+        f"score field.nc --out run {scoring}": "Read olr in W m-2.",
+        f"classify patches.nc --out patches.csv {scoring}": "Read olr in W m-2.",
+        f"plot field.nc --out map.svg {scoring}": "Wrote",
+        "plot run --kind tracks --out tracks.svg": "Wrote",
+        "evaluate run --tracks best.csv --json": '"input_units": "W m-2"',
+        f"calibrate field.nc --tracks best.csv --recall 0.5 --out mine {scoring}": "Wrote",
+    }
+    # In a process of their own, since pytest takes the warnings of this one.
+    code = """
+import contextlib, shlex, sys
+from tcdetect.cli import main
+for line in sys.argv[1:]:
+    sys.argv[1:] = shlex.split(line)
+    with contextlib.suppress(SystemExit):
+        main()
+    print("@@")
+"""
+    command = [sys.executable, "-u", "-c", code, *shown]
+    printed = subprocess.check_output(command, cwd=tmp_path, stderr=subprocess.STDOUT, text=True)
+    for expected, text in zip(shown.values(), printed.split("@@")[:-1], strict=True):
+        assert expected in text and "⟦" not in text
+        assert re.search("^Warning: .*as asked, but the file says K", text, re.MULTILINE), text
+    assert all("Read olr in W m-2" in (tmp_path / name).read_text() for name in ("map.svg", "tracks.svg"))

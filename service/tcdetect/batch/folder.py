@@ -20,9 +20,11 @@ from tcdetect.batch.record import (
     MemberLabel,
     member_labels,
 )
+from tcdetect.batch.summary import input_warnings
 from tcdetect.calendars import from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import open_field
+from tcdetect.notices import warn
 from tcdetect.outputs import ATTRIBUTES
 from tcdetect.storms import read_detections
 
@@ -90,6 +92,11 @@ class OutputFolder:
         fraction = fraction.assign_coords(member=self.members) if columns else fraction.isel(member=0)
         return fraction.rename("scored_fraction").assign_attrs(ATTRIBUTES["scored_fraction"])
 
+    def repeat_warnings(self) -> None:
+        """Warn again of what reading the inputs warned of, such as an option that contradicts a file."""
+        for sentence in input_warnings(self.record):
+            warn(sentence)
+
     def map_files(self) -> list[MapFile]:
         """By the first time of their input."""
         return [file for entry in self.record.published for file in self._files_of(entry)]
@@ -127,6 +134,9 @@ class OutputFolder:
             ensembles.setdefault(tuple(members), []).append(maps)
         series = [join_maps(same_members, "time") for same_members in ensembles.values()]
         maps = reduce(xr.Dataset.combine_first, series).assign_attrs(files[0].attrs)
+        for name in ("input_variable", "input_units"):
+            if found := dict.fromkeys(file.attrs[name] for file in files if name in file.attrs):
+                maps.attrs[name] = " or ".join(found)
         maps["scored_fraction"] = maps["scored_fraction"].fillna(0)
         if "time" in maps.coords:
             maps = maps if maps.indexes["time"].is_monotonic_increasing else maps.sortby("time")

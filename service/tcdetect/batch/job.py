@@ -101,6 +101,7 @@ def score(
         fields=sum(entry.steps * entry.member_count for entry in entries),
         fields_scored=passes.fields_scored,
         scored_fraction=mean_scored_fraction(entries),
+        variables=list(dict.fromkeys((entry.variable, entry.units) for entry in entries if entry.variable)),
         model=settings.model,
         device=passes.device,
         failures={

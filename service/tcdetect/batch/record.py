@@ -67,6 +67,8 @@ class Survey(BaseModel):
     period_stated: bool | None = None  # None in format 1
     averaging_hours: float | None = None
     first_member: MemberLabel | None = None  # its label, should other members join a run that has none
+    variable: str | None = None
+    units: str | None = None  # those in which the variable was read; None in format 1
 
     @property
     def member_count(self) -> int:

@@ -13,6 +13,7 @@ from tcdetect.batch.folder import OutputFolder
 from tcdetect.calendars import to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import regridder_for
+from tcdetect.notices import collected_warnings
 from tcdetect.storms import find_detections, link_tracks
 
 _STEPS_IN_MEMORY = 32
@@ -40,6 +41,7 @@ class FolderResults:
         """What it opens is closed with `files`. `note` hears once of each input that cannot be read."""
         self._folder = OutputFolder(path)
         self.frames = self.maps = files.enter_context(self._folder.maps())
+        self._folder.repeat_warnings()
         self.tracks = self._folder.tracks
         self._open = cache(lambda path: files.enter_context(self._folder.open_input(path)))
         self._note = cache(note)
@@ -50,7 +52,9 @@ class FolderResults:
             block = self.maps.isel(time=wanted, member=member, missing_dims="ignore").compute()
             for place, index in enumerate(wanted):
                 try:
-                    pixels = self._read_olr(index, member)
+                    # The folder has told them all.
+                    with collected_warnings():
+                        pixels = self._read_olr(index, member)
                 except InputError as error:
                     self._note(f"Drawing without OLR. {error.marked}")
                     pixels = None

@@ -26,6 +26,7 @@ class Summary:
     fields: int
     fields_scored: int  # by this run; the others were there already
     scored_fraction: float  # the mean, over the fields, of the share of their windows that were scored
+    variables: list[tuple[str, str | None]]
     model: str
     device: str | None  # None if there was nothing to score
     failures: dict[Path, str]
@@ -37,24 +38,27 @@ def mean_scored_fraction(entries: Sequence[InputEntry]) -> float:
     return float(np.mean([share for entry in entries for share in entry.scored_fraction or ()]))
 
 
-def warnings_of(record: FolderRecord) -> list[str]:
-    """A sentence that holds for several inputs is told once."""
+def input_warnings(record: FolderRecord) -> list[str]:
+    """What reading the inputs warned of. A sentence that holds for several is told once."""
     notices = Notices()
     holders: dict[str, list[str]] = {}
     for entry in record.inputs:
         notices.update(as_notices(entry.warnings))
         for sentence in entry.warnings:
             holders.setdefault(sentence, []).append(entry.path.name)
-    sentences = [
+    return [
         told if len(names) == 1 and names[0] in told else f"{name_some(names)}: {told}"
         for told, names in zip(notices.sentences(), holders.values(), strict=True)
     ]
+
+
+def warnings_of(record: FolderRecord) -> list[str]:
     partial = [entry for entry in record.inputs if min(entry.scored_fraction or [1]) < 1]
     shares = [share for entry in partial for share in entry.scored_fraction or ()]
     with collected_warnings() as coverage:
         if any(shares):
             report_coverage(name_some([entry.path.name for entry in partial]), shares)
-    return [*sentences, *coverage.sentences(), *describe_gaps(record.inputs, record.calendar)]
+    return [*input_warnings(record), *coverage.sentences(), *describe_gaps(record.inputs, record.calendar)]
 
 
 def describe_failures(failures: Mapping[Path, object]) -> list[str]:

@@ -94,6 +94,8 @@ def survey(source: SignedInput, limits: InputLimits) -> Survey:
             steps_per_map=max(1, PART_PIXELS // (pixels * olr.sizes.get("member", 1))),
             period_stated=bool(olr.attrs["period_stated"]),
             averaging_hours=olr.attrs["averaging_hours"],
+            variable=olr.attrs["source_variable"],
+            units=olr.attrs["source_units"],
             first_member=olr.attrs.get("first_member"),
         )
 

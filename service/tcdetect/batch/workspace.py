@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from tcdetect.batch.bundles import keep_copy, remove_other_copies
-from tcdetect.batch.parts import PartFiles, as_notices, name_maps, stored_warnings
+from tcdetect.batch.parts import PartFiles, as_notices, name_maps, open_map, stored_warnings
 from tcdetect.batch.record import (
     DETECTIONS,
     MAPS,
@@ -199,6 +199,10 @@ class Workspace:
             with suppress(FileNotFoundError):
                 sizes[part] = (self.folder / MAPS / name).stat().st_size
         entry.map_bytes = sizes
+        if entry.variable is None:
+            # Format 1 names it only in the maps.
+            with suppress(InputError), open_map(self.folder / MAPS / entry.maps[0], lazily=False) as maps:
+                entry.variable = maps.attrs.get("input_variable")
 
     def _sync(self, entries: Sequence[InputEntry]) -> None:
         works = [self.folder / WORK / entry.work for entry in entries]

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from tcdetect.cli.console import load_detector
+from tcdetect.cli.console import load_detector, note
 from tcdetect.cli.options import Device, Model, Units, Variable
+from tcdetect.wording import variable_in_units
 
 
 def classify(
@@ -35,4 +36,6 @@ def classify(
     write = write_submission if out.suffix.lower() == ".tsv" else write_csv
     write(table, out)
     cyclones, precursors = ((table["detected"] == stage).sum() for stage in (CYCLONE_CODE, PRECURSOR_CODE))
+    if opened.attrs:
+        note(f"Read {variable_in_units(opened.attrs)}.")
     typer.echo(f"{len(table)} patches: {cyclones} cyclones and {precursors} precursors. Wrote {out}")

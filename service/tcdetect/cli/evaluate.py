@@ -36,15 +36,17 @@ def evaluate(
         try:
             with collected_warnings() as notices:
                 case = stack.enter_context(open_case(path, tracks, labels, model, load, note, reading))
-                figures = case.figures()
+                figures = case.figures() | {
+                    key: case.attrs.get(key) for key in ("input_variable", "input_units")
+                }
         finally:
             notices.pass_on()
         print_figures(
             figures | {"warnings": [*map(with_flags, notices.sentences())]} if as_json else figures, as_json
         )
         if plot:
-            from tcdetect.plots.canvas import save_figure
+            from tcdetect.plots.canvas import name_input, save_figure
             from tcdetect.plots.skill import skill_figure
 
-            save_figure(skill_figure(case.rankings(), path.resolve().name), plot)
+            save_figure(name_input(skill_figure(case.rankings(), path.resolve().name), case.attrs), plot)
             note(f"Wrote {plot}")

@@ -61,6 +61,8 @@ def score(
         f"{counted(summary.precursor_detections, 'precursor')} in {counted(summary.fields, 'field')} "
         f"from {counted(summary.inputs, 'input')}."
     )
+    if summary.variables:
+        echo(f"Read {', '.join(' in '.join(filter(None, pair)) for pair in summary.variables)}.")
     if summary.scored_fraction < 1:
         echo(f"Scored {percent(min(summary.scored_fraction, 0.999))} of their windows; the rest is missing.")
     echo(describe_tracks(summary.linked))

@@ -1,6 +1,6 @@
 """What `evaluate` and `calibrate` work on: an input's scores beside the truth."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -43,6 +43,10 @@ class FieldCase:
     rules: LinkRules
     frames_without_truth: int = 0
 
+    @property
+    def attrs(self) -> Mapping[Any, Any]:
+        return self.maps.attrs
+
     def figures(self) -> dict[str, Any]:
         frames = match_frames(self.maps, self.detections, self.truth)
         by_track = track_skill(self.maps, self.detections, self.truth, self.rules)
@@ -74,6 +78,7 @@ class FieldCase:
 class PatchCase:
     classified: pd.DataFrame
     truth: pd.DataFrame
+    attrs: Mapping[str, str]
 
     def figures(self) -> dict[str, Any]:
         return patch_skill(self.classified, self.truth)
@@ -109,11 +114,12 @@ def open_case(
             labelled = labels_for(patches, labels)
             if labelled.attrs.get("reading"):
                 note(labelled.attrs["reading"])
-            yield PatchCase(load_detector(model or DEFAULT_MODEL).classify(patches), labelled)
+            yield PatchCase(load_detector(model or DEFAULT_MODEL).classify(patches), labelled, patches.attrs)
         return
     if is_output:
         folder = OutputFolder(path)
         _check_scored_as_asked(path, folder.record.settings, model, reading)
+        folder.repeat_warnings()
         with folder.maps() as maps:
             truth, known, unknown = _read_truth(tracks, maps, note)
             maps, rules = maps.isel(time=known), folder.record.link_rules or LinkRules()

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from itertools import islice
@@ -22,6 +22,7 @@ from tcdetect.fields.values import Quantity, Unit, bounds_of, to_olr
 from tcdetect.fields.variables import choose
 from tcdetect.grades import ten_minute_wind
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW
+from tcdetect.notices import warn
 from tcdetect.read_options import ReadOptions
 
 MAX_PATCHES = 20_000_000
@@ -38,6 +39,7 @@ class Patches(ABC):
     """What `open_patches` gives. `names` are files within a folder, or labels along a stack."""
 
     names: list[str]
+    attrs: Mapping[str, str] = {}  # `input_variable` and `input_units`, as in maps; TIFFs have neither
 
     @property
     @abstractmethod
@@ -93,6 +95,8 @@ def open_patches(
         (['0', '1', '2', '3'], (3, 64, 64))
     """
     path = Path(path)
+    if (variable or units) and (path.is_dir() or path.name.lower().endswith(_TIFF_SUFFIXES)):
+        warn("TIFFs are always read as (300 − OLR) / 200, so ⟦variable⟧ and ⟦units⟧ have no effect.")
     if path.is_dir():
         yield next(open_tiff_parts(path, None))
     elif path.name.lower().endswith(_TIFF_SUFFIXES):
@@ -111,6 +115,7 @@ class _NetcdfPatches(Patches):
     ) -> None:
         source, _, self._unit = choose(sources, options)
         self._name, self._field, self._packing = name, source.field, Packing.of(source.field)
+        self.attrs = {"input_variable": source.name, "input_units": self._unit.name}
         if self._unit.quantity is Quantity.ENERGY:
             raise InputError(f"{name} holds sums in J m-2; expected patches in W m-2 or K. Convert them.")
         self._stack, *self._plane = _axes(source.field, name)

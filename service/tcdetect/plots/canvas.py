@@ -1,8 +1,9 @@
 """The canvas that all pictures share (a heading, panels and a strip for the key), and saving it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from tcdetect.files import atomic_path
+from tcdetect.wording import variable_in_units
 
 # Pillow holds every frame in memory until the file is written.
 MOST_FRAMES = 500
@@ -81,6 +83,15 @@ class Canvas:
         axes.tick_params(labelsize=8.5, color=RULE, labelcolor=MUTED)
         axes.spines[:].set_color(RULE)
         return axes
+
+
+def name_input(figure: Figure, attrs: Mapping[Any, Any]) -> Figure:
+    """Write the variable and units that maps with these attributes were read from, at the top right."""
+    if read := variable_in_units(attrs):
+        width, height = figure.get_size_inches()
+        style = {"size": 8.5, "color": MUTED, "ha": "right", "transform": figure.dpi_scale_trans}
+        figure.text(width - _RIGHT, height - 0.2, f"Read {read}", style, parse_math=False)
+    return figure
 
 
 def name_panel(axes: Axes, name: str) -> None:

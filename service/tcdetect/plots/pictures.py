@@ -13,7 +13,7 @@ from tcdetect.calendars import STAMP_MONTH, STAMP_YEAR, Period, days_of, months_
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 from tcdetect.plots.area import Area
-from tcdetect.plots.canvas import MOST_FRAMES, save_animation, save_figure
+from tcdetect.plots.canvas import MOST_FRAMES, name_input, save_animation, save_figure
 from tcdetect.plots.census import Census, detected_census, observed_census, seasons_in, shared_times
 from tcdetect.plots.choices import PictureChoices, PictureKind
 from tcdetect.plots.counts import counts_figure
@@ -52,7 +52,8 @@ def draw(
     elif choices.kind == PictureKind.map:
         save_figure(_map(results, choices), choices.out)
     else:
-        save_figure(_climatology(*take_censuses(results, choices, note), choices), choices.out)
+        figure = _climatology(*take_censuses(results, choices, note), choices)
+        save_figure(name_input(figure, results.maps.attrs), choices.out)
 
 
 def take_censuses(

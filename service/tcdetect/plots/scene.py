@@ -17,7 +17,7 @@ from tcdetect.calendars import stamp_text, stamps
 from tcdetect.outputs import CYCLONE, PRECURSOR
 from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_coasts, map_canvas
-from tcdetect.plots.canvas import INK, joined, rendered
+from tcdetect.plots.canvas import INK, joined, name_input, rendered
 from tcdetect.plots.palette import COAST_COLOUR, GRADE_COLOURS, GRADE_LABELS, PRECURSOR_COLOUR, RAMPS
 from tcdetect.plots.rasters import Raster, olr_raster, probability_raster
 from tcdetect.wording import counted
@@ -79,7 +79,7 @@ def scene_figure(
     _draw_precursors(axes, precursors)
     _draw_cyclones(axes, cyclones)
     canvas.add_legend(_key())
-    return canvas.figure
+    return name_input(canvas.figure, step.attrs)
 
 
 def _draw_raster(axes: Axes, area: Area, raster: Raster) -> None:
