@@ -111,7 +111,7 @@ def test_scoring_never_imports_torch(demo_file, tmp_path):
 def test_every_command_tells_what_it_read_and_what_an_option_overruled(tmp_path):
     field = synthetic_field(steps=6).assign_attrs(units="K")
     field.to_netcdf(tmp_path / "field.nc")
-    field[:, :64, :64].rename(time="patch").drop_vars(["patch", "lat", "lon"]).to_netcdf(
+    field[:, :64, :64].rename(time="patch", lat="y", lon="x").drop_vars(["patch", "y", "x"]).to_netcdf(
         tmp_path / "patches.nc"
     )
     fixes = [

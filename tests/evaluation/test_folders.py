@@ -25,7 +25,8 @@ def test_a_folder_is_judged_only_as_it_was_scored(monkeypatch, tmp_path):
     truth = "--tracks", "truth.csv"
     run("calibrate", "out", *truth, "--recall", "0.5", "--out", "mine")
 
-    assert json.loads(run("evaluate", "out", *truth, "--model", "ensemble", "--json"))["frames"] == 6
+    skill = json.loads(run("evaluate", "out", *truth, "--model", "ensemble", "--json"))
+    assert (skill["frames"], skill["input_variable"], skill["input_units"]) == (6, "olr", "W m-2")
     with pytest.raises(InputError, match=r"scored with the model ensemble .*, not mine"):
         run("evaluate", "out", *truth, "--model", "mine")
     with pytest.raises(InputError, match="`accumulation` left out, not 3h"):

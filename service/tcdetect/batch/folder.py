@@ -37,6 +37,27 @@ class MapFile:
 
 
 class OutputFolder:
+    """What `score` wrote, as tables and one series of maps.
+
+    Args:
+        path: The output folder.
+
+    Raises:
+        InputError: It is no output folder, or its run has not finished.
+
+    Examples:
+        >>> from tcdetect.batch import score
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> synthetic_field(steps=2).to_netcdf("olr.nc")
+        >>> summary = score("olr.nc", "folder", model="fast")
+        >>> folder = OutputFolder("folder")
+        >>> with folder.maps() as maps:
+        ...     maps["probability"].dims
+        ('time', 'lat', 'lon')
+        >>> len(folder.detections()) == summary.cyclone_detections + summary.precursor_detections
+        True
+    """
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.record = FolderRecord.load(self.path)
@@ -54,9 +75,11 @@ class OutputFolder:
         return list(groups.pop()) if len(groups) == 1 else sorted(set().union(*groups))
 
     def detections(self) -> pd.DataFrame:
+        """The table of `find_detections`, with times in the folder's calendar."""
         return read_detections(self.path / DETECTIONS, self.calendar, self.members)
 
     def tracks(self) -> pd.DataFrame:
+        """The table of `link_tracks`, with times in the folder's calendar."""
         return read_detections(self.path / TRACKS, self.calendar, self.members)
 
     def times(self) -> np.ndarray:
@@ -118,7 +141,10 @@ class OutputFolder:
         return open_field(path, **self.record.settings.reading.given)
 
     def maps(self) -> xr.Dataset:
-        """All maps in time order, as Dask arrays, with the first file's attributes. Close it after use."""
+        """All maps in time order, as Dask arrays. Close the dataset after use.
+
+        Its attributes are the first file's, but `input_variable` and `input_units` name those of all.
+        """
         entries = self.record.published
         opened = {entry.path: [open_map(file.path) for file in self._files_of(entry)] for entry in entries}
         files = [maps for parts in opened.values() for maps in parts]

@@ -41,13 +41,41 @@ def score(
     overwrite: bool = False,
     progress: Progress = lambda doing, done, total: None,
 ) -> Summary:
-    """Score files, folders, globs and Zarr stores into the folder `out`, resuming what it already holds.
+    """Score fields into an output folder of maps, detections and tracks, resuming what it already holds.
 
-    `model` is by default the one that the folder was made with, or else the default model.
-    `scheduler` is a Dask address, cluster or client. Without it a large job starts worker processes here,
-    so a script must call this under `if __name__ == "__main__"`, or pass `workers=1`.
-    Bad inputs are listed in the summary's `failures`; if all are bad, this raises InputError.
-    The summary's `warnings` also go to Python's `warnings`.
+    Without `scheduler`, a large job starts worker processes here. A script must therefore call this under
+    `if __name__ == "__main__"`, or pass `workers=1`.
+
+    Args:
+        inputs: NetCDF or GRIB files, Zarr stores, folders or globs.
+        out: The output folder.
+        model: A shipped model's name, or a bundle's folder. By default the one that `out` was made with,
+            or else the default model.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        variable: The variable to read, as for `open_field`.
+        units: Its units, as for `open_field`.
+        accumulation: The period that each value covers, as for `open_field`.
+        keep_precursors: Also keep the tracks that never reach the cyclone stage.
+        scheduler: A running Dask cluster: its address, the cluster or a client.
+        workers: Processes on this machine. A large job gets one for each core or GPU.
+        append: Keep the folder's results for other inputs.
+        overwrite: Delete its results for other inputs, models or options.
+        progress: Called with what is being done, how much of it is finished, and how much there is.
+
+    Returns:
+        What the folder now holds. Bad inputs are in its `failures`, and its `warnings` also go to Python's.
+
+    Raises:
+        InputError: No input can be scored, the inputs do not join into one series, or results would be lost.
+        BundleError: The model is missing or damaged.
+        DeviceError: The device is not available.
+
+    Examples:
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> synthetic_field(steps=2).to_netcdf("olr.nc")
+        >>> summary = score("olr.nc", "scored", model="fast")
+        >>> summary.fields, summary.variables, summary.failures
+        (2, [('olr', 'W m-2')], {})
     """
     parse_device(device)
     if workers is not None and (workers < 1 or scheduler is not None):

@@ -17,21 +17,38 @@ from tcdetect.wording import marked, name_some
 
 @dataclass(frozen=True)
 class Summary:
-    """Of all that the folder holds, whichever run scored it."""
+    """What `score` tells of all that the folder holds, whichever run scored it.
+
+    Attributes:
+        linked: The table `tracks`, the `rules` that made it, and counts such as `cyclone_tracks`.
+        cyclone_detections: The rows of detections.csv at the cyclone stage.
+        precursor_detections: Its other rows.
+        inputs: The files and stores that have results.
+        fields: Their times, multiplied by their members.
+        fields_scored: Those that this run scored. The others were there already.
+        scored_fraction: The mean, over the fields, of the share of their windows that were scored.
+        variables: Each variable that was read, with the units in which it was read. Those are None for
+            results of format 1.
+        model: The model's name.
+        device: Where it ran, or None if there was nothing to score.
+        failures: Why each bad input could not be scored.
+        warnings: What the results lack, and why.
+        notes: What was done to the folder.
+    """
 
     linked: Linked
     cyclone_detections: int
     precursor_detections: int
     inputs: int
     fields: int
-    fields_scored: int  # by this run; the others were there already
-    scored_fraction: float  # the mean, over the fields, of the share of their windows that were scored
+    fields_scored: int
+    scored_fraction: float
     variables: list[tuple[str, str | None]]
     model: str
-    device: str | None  # None if there was nothing to score
+    device: str | None
     failures: dict[Path, str]
-    warnings: list[str]  # what the results lack, and why
-    notes: list[str]  # what was done to the folder
+    warnings: list[str]
+    notes: list[str]
 
 
 def mean_scored_fraction(entries: Sequence[InputEntry]) -> float:

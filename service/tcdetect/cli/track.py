@@ -19,7 +19,7 @@ def _rule(name: str, meaning: str, unit: str = "HOURS") -> Any:
     return Option(metavar=unit, help=meaning, show_default=str(getattr(LinkRules, name)))
 
 
-class Format(StrEnum):
+class TrackFormat(StrEnum):
     csv = "csv"
     stitchnodes = "stitchnodes"
     netcdf = "netcdf"
@@ -35,7 +35,7 @@ def track(
         Option(help="The file to write. By default, the folder's tracks in that format.", dir_okay=False),
     ] = None,
     form: Annotated[
-        Format | None, Option("--format", help="By default from the ending of --out, or csv.")
+        TrackFormat | None, Option("--format", help="By default from the ending of --out, or csv.")
     ] = None,
     keep_precursors: Annotated[
         bool | None, Option("--keep-precursors/--no-keep-precursors", help=_KEEP_PRECURSORS)

@@ -24,9 +24,22 @@ _LABELS = {
 
 
 def read_labels(path: str | Path) -> pd.DataFrame:
-    """A row for each patch, in order, with whichever of `patch`, `label` (0 or 1) and `wind` (kt) exist.
+    """Read the truth for patches.
 
-    Winds are 10-minute means. `attrs["reading"]` is a sentence on their unit.
+    Args:
+        path: A table with a header, or the competition's lines of a file name, a tab and 0 or 1.
+
+    Returns:
+        A row for each patch, in order, with whichever of `patch`, `label` (0 or 1) and `wind` (kt, as a
+        10-minute mean) exist. `attrs["reading"]` is a sentence on the winds' unit.
+
+    Raises:
+        InputError: It has neither labels nor winds, or a row is malformed.
+
+    Examples:
+        >>> _ = Path("labels.csv").write_text("patch,label\\na.tif,yes\\nb.tif,no\\n")
+        >>> read_labels("labels.csv")["label"].tolist()
+        [1, 0]
     """
     path = Path(path)
     sheet = read_sheet(path, _HEADINGS, ("label", "wind")) or _headerless(path)

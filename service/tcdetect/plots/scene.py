@@ -30,7 +30,28 @@ _RING_POINTS = (12, 16, 20, 24)  # by grade, so that colour is not the only sign
 def map_png(
     maps: xr.Dataset, detections: pd.DataFrame, olr_pixels: np.ndarray | None, step: int = 0
 ) -> bytes:
-    """One time of the first member. `olr_pixels` is that step from `regridder_for`, or None for no OLR."""
+    """Draw one time of the first member: OLR, cyclone probability, coastlines and detections.
+
+    Args:
+        maps: As `Detector.detect` gives them.
+        detections: As `find_detections` gives them. Those of other times and members are left out.
+        olr_pixels: That step's OLR in W m-2 on the lattice, from `regridder_for`, or None to draw without it.
+        step: The place along `time`, from 0.
+
+    Returns:
+        The content of a PNG file.
+
+    Examples:
+        >>> import tcdetect
+        >>> from tcdetect.fields import regridder_for
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> synthetic_field(steps=2).to_netcdf("olr.nc")
+        >>> with tcdetect.open_field("olr.nc") as olr:
+        ...     maps = tcdetect.Detector.load("fast").detect(olr)
+        ...     pixels = regridder_for(olr)(olr.isel(time=0).to_numpy())
+        >>> map_png(maps, tcdetect.find_detections(maps), pixels)[1:4]
+        b'PNG'
+    """
     return rendered(scene_figure(select_step(maps, step), detections, olr_pixels))
 
 

@@ -32,13 +32,26 @@ _TimeSpan = tuple[np.datetime64, np.datetime64]
 
 
 def read_best_tracks(path: str | Path, period: _TimeSpan | None = None) -> pd.DataFrame:
-    """A table of `track_id`, `time` (UTC), `lat`, `lon`, `wind` (kt) and `status` ("" where unknown).
+    """Read observed or modelled tracks.
 
-    It is sorted by track and time, and has one row for each. Longitudes are in [-180, 180).
-    `attrs["reading"]` is a sentence on the units and zones that were stated or assumed.
+    Args:
+        path: IBTrACS, HURDAT2, an ATCF b-deck, StitchNodes' output, track NetCDF, or a plain table.
+        period: The first and last time that matter. A malformed row that lies more than 30 days outside it is
+            left out with a warning.
 
-    A malformed row is refused. With `period`, the first and last time that matter, one that lies more than
-    30 days outside it is left out with a warning.
+    Returns:
+        One row for each track and time, in that order: `track_id`, `time` (UTC), `lat` (degrees north), `lon`
+        (degrees east, in [-180, 180)), `wind` (kt) and `status` (two letters, or "" where unknown).
+        `attrs["reading"]` is a sentence on the units and zones that were stated or assumed.
+
+    Raises:
+        InputError: The format, a unit or a time zone is not understood, or any other row is malformed.
+
+    Examples:
+        >>> rows = ["id,time,lat,lon,wind (m/s),status", "A,2000-09-01 06:00,15N,60W,30,TS"]
+        >>> _ = Path("best.csv").write_text("\\n".join(rows))
+        >>> read_best_tracks("best.csv")[["lat", "lon", "wind"]].round().to_dict("records")
+        [{'lat': 15.0, 'lon': -60.0, 'wind': 58.0}]
     """
     sheet = _open(Path(path))
     sheet.require(["track_id", "lat", "lon", "wind"])

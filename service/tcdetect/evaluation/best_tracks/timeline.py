@@ -26,7 +26,17 @@ def _is_cyclone(table: pd.DataFrame) -> np.ndarray:
 
 
 class BestTracks:
-    """A best-track table, interpolated linearly in time."""
+    """A best-track table, interpolated linearly in time.
+
+    Args:
+        table: As `read_best_tracks` gives it.
+
+    Examples:
+        >>> times = pd.to_datetime(["2000-09-01 00:00", "2000-09-01 06:00"])
+        >>> fixes = {"track_id": "A", "time": times, "lat": [10, 12], "lon": 140, "wind": 50, "status": "TS"}
+        >>> BestTracks(pd.DataFrame(fixes)).at(["2000-09-01T03:00"])["lat"].tolist()
+        [11.0]
+    """
 
     def __init__(self, table: pd.DataFrame) -> None:
         self._fixes = table.astype({"time": "M8[s]"}).sort_values(["track_id", "time"], ignore_index=True)

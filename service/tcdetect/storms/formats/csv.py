@@ -26,9 +26,24 @@ _ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?Z?"
 def read_detections(
     path: str | Path, calendar: str = REAL_CALENDAR, members: Sequence[Any] = ()
 ) -> pd.DataFrame:
-    """A table of detections or tracks. CSV does not record the calendar, so give it if it is a model's.
+    """Read a table of detections or tracks, also after a spreadsheet has saved it.
 
-    `members` are the ensemble's labels, if they are known. The cells are then read as those.
+    Args:
+        path: A CSV file with at least `time`, `lat`, `lon` and `stage`.
+        calendar: The CF calendar of its times. CSV does not record it, so give it if it is a model's.
+        members: The ensemble's labels, if they are known. The cells of `member` are then read as those.
+
+    Returns:
+        The table as `find_detections` or `link_tracks` gives it, in UTC and degrees north and east.
+
+    Raises:
+        InputError: A column is missing, or a cell is malformed. The message names its line.
+
+    Examples:
+        >>> _ = Path("found.csv").write_text("time;lat;lon;stage\\n2000-02-30 06:00;15,5;140;Cyclone\\n")
+        >>> found = read_detections("found.csv", calendar="360_day").iloc[0]
+        >>> print(found["time"], found["lat"], found["stage"])
+        2000-02-30 06:00:00 15.5 cyclone
     """
     path = Path(path)
     table = _read_as_written(path)
