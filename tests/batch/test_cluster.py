@@ -119,7 +119,8 @@ def test_a_block_on_which_workers_die_costs_only_itself(files, score, out, monke
     ):
         summary = score(files / "a.nc", scheduler=running)
     assert "workers died" in summary.warnings[0]
-    assert OutputFolder(out).scored_fraction()[1] == 0
+    with OutputFolder(out).maps() as maps:
+        assert maps["scored_fraction"][1] == 0
     monkeypatch.undo()
     assert score(files / "a.nc").scored_fraction == 1
 

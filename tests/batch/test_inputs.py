@@ -29,7 +29,7 @@ def assert_as_in_python(out, field, tiny):
         assert stored["probability"].chunks
         assert stored.attrs["model"] == "tiny"
         xr.testing.assert_allclose(stored, maps)
-    xr.testing.assert_equal(folder.scored_fraction(), maps["scored_fraction"])
+    assert (maps["scored_fraction"] == 1).all()
     pd.testing.assert_frame_equal(folder.detections(), detections, check_dtype=False)
     pd.testing.assert_frame_equal(folder.tracks(), link_tracks(detections), check_dtype=False)
 

@@ -1,7 +1,5 @@
 """What was not scored is told, by every run."""
 
-import shutil
-
 import numpy as np
 import pytest
 import xarray as xr
@@ -28,8 +26,8 @@ def test_a_blank_part_costs_only_itself_and_is_told_again(field, out, tiny, tmp_
     assert "already done" in again.stdout
     assert "long.nc" in first.stderr and "2000-09-01T18:00:00 and 2 more steps" in first.stderr
     assert again.stderr == first.stderr
-    shutil.rmtree(out / "maps")
-    assert OutputFolder(out).scored_fraction().values.tolist() == [1] * 3 + [0] * 3 + [1] * 6
+    with OutputFolder(out).maps() as maps:
+        assert maps["scored_fraction"].values.tolist() == [1] * 3 + [0] * 3 + [1] * 6
 
 
 def test_a_step_that_cannot_be_read_costs_only_itself_and_is_tried_again(field, score, tmp_path, small_parts):
@@ -74,9 +72,8 @@ def test_a_member_that_lacks_times_is_named(field, score, out, tmp_path):
         field[:steps].expand_dims(member=[member]).to_netcdf(tmp_path / f"{member}.nc")
     assert score(f"{tmp_path}/*.nc").warnings == ["Some members lack times that others have (1 field): a."]
     folder = OutputFolder(out)
-    assert folder.scored_fraction().sel(member="a").values.tolist() == [1, 1, 1, 0]
     with folder.maps() as maps:
-        xr.testing.assert_equal(maps["scored_fraction"], folder.scored_fraction())
+        assert maps["scored_fraction"].sel(member="a").values.tolist() == [1, 1, 1, 0]
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_member_labels_survive_every_file(field, score, out, tmp_path, labels):
     assert {feature["properties"]["member"] for feature in features} == expected
     with folder.maps() as maps, xr.open_dataset(out / "tracks.nc") as tracks:
         tables = (folder.detections(), folder.tracks(), read_detections(out / "tracks.csv"))
-        for held in (*tables, maps, tracks, folder.scored_fraction()):
+        for held in (*tables, maps, tracks):
             assert set(held["member"].values.tolist()) == expected
     nodes = pd.read_csv(out / "tracks-stitchnodes.csv", skipinitialspace=True)
     names = nodes["member_name"].str.removeprefix("'") if "member_name" in nodes else nodes["member"]

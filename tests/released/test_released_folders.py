@@ -48,11 +48,10 @@ def test_it_opens_whole():
     for table, name in ((folder.detections(), "detections.csv"), (folder.tracks(), "tracks.csv")):
         written = pd.read_csv(STORED / "run" / name, parse_dates=["time"])
         pd.testing.assert_frame_equal(table[list(written)], written, check_dtype=False)
-    shares = folder.scored_fraction()
-    np.testing.assert_array_equal(shares["time"], folder.times())
-    assert (shares == 1).values.tolist() == [True] * 4 + [False, True]
     with folder.maps() as maps:
-        np.testing.assert_array_equal(maps["scored_fraction"], shares)
+        shares = maps["scored_fraction"].compute()
+        np.testing.assert_array_equal(shares["time"], folder.times())
+        assert (shares == 1).values.tolist() == [True] * 4 + [False, True]
         assert shares[4] == np.float32(maps["probability"][4].notnull().mean().values)
 
 
@@ -62,7 +61,9 @@ def test_it_resumes_with_its_bundle_and_then_keeps_a_copy(stored):
         score(stored / "olr", run)
     summary = score(stored / "olr", run, model=stored / "bundle")
     assert (summary.fields, summary.fields_scored) == (6, 0)
-    assert summary.scored_fraction == pytest.approx(before.scored_fraction().mean())
+    with before.maps() as maps:
+        assert summary.scored_fraction == pytest.approx(float(maps["scored_fraction"].mean()))
+        assert summary.variables == [(maps.attrs["input_variable"], None)]
     assert json.loads((run / "tcdetect.json").read_text())["format_version"] == 2
     pd.testing.assert_frame_equal(OutputFolder(run).tracks(), before.tracks())
     shutil.rmtree(stored / "bundle")
@@ -78,7 +79,7 @@ def test_it_grows_with_a_bundle_that_is_still_shipped(stored, monkeypatch):
     assert len(folder.tracks()) == 9
     with folder.maps() as maps:
         assert maps["probability"].dims == ("time", "lat", "lon")
-        np.testing.assert_array_equal(maps["scored_fraction"], folder.scored_fraction())
+        assert summary.scored_fraction == pytest.approx(float(maps["scored_fraction"].mean()))
 
 
 def test_a_run_that_was_stopped_scores_only_the_rest(stored):

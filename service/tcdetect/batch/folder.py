@@ -25,7 +25,6 @@ from tcdetect.calendars import from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import open_field
 from tcdetect.notices import warn
-from tcdetect.outputs import ATTRIBUTES
 from tcdetect.storms import read_detections
 
 
@@ -95,26 +94,6 @@ class OutputFolder:
             scored[np.ix_(np.searchsorted(seconds, entry.seconds or ()), columns)] = True
         return scored
 
-    def scored_fraction(self) -> xr.DataArray:
-        """The share of each field's windows that were scored: (time[, member]), as in `maps()`.
-
-        It is 0 where a member lacks a time. Maps are read only for inputs of format 1.
-        """
-        seconds, columns = self._seconds(), {member: place for place, member in enumerate(self.members)}
-        inputs = [(entry, members) for entry, members in self._inputs if entry.seconds] or self._inputs
-        shares = np.zeros((len(seconds) or sum(entry.steps for entry, _ in inputs), len(columns) or 1), "f4")
-        filled = np.zeros(shares.shape[1], int)
-        for entry, members in inputs:
-            held = np.array([columns[member] for member in members] or [0])
-            in_turn = filled[held[0]] + np.arange(entry.steps)
-            rows = np.searchsorted(seconds, entry.seconds) if entry.seconds else in_turn
-            shares[np.ix_(rows, held)] = self._shares_of(entry).reshape(entry.steps, -1)
-            filled[held] += entry.steps
-        coords = {"time": self.times()} if len(seconds) else {}
-        fraction = xr.DataArray(shares[: filled.max() if not coords else None], coords, ("time", "member"))
-        fraction = fraction.assign_coords(member=self.members) if columns else fraction.isel(member=0)
-        return fraction.rename("scored_fraction").assign_attrs(ATTRIBUTES["scored_fraction"])
-
     def repeat_warnings(self) -> None:
         """Warn again of what reading the inputs warned of, such as an option that contradicts a file."""
         for sentence in input_warnings(self.record):
@@ -179,15 +158,6 @@ class OutputFolder:
     @cached_property
     def _inputs(self) -> list[tuple[InputEntry, list[MemberLabel]]]:
         return list(zip(self.record.published, member_labels(self.record.published), strict=True))
-
-    def _shares_of(self, entry: InputEntry) -> np.ndarray:
-        if entry.scored_fraction is not None:
-            return np.array(entry.scored_fraction)
-        shares = []
-        for file in self._files_of(entry):
-            with open_map(file.path, lazily=False) as maps:
-                shares.append(maps["scored_fraction"].to_numpy())
-        return np.concatenate(shares)
 
     def _seconds(self) -> np.ndarray:
         return np.unique([second for entry in self.record.published for second in entry.seconds or ()])
