@@ -11,19 +11,18 @@ from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
-from tcdetect.grades import is_cyclone
-from tcdetect.lattice import MAX_LATITUDE
-from tcdetect.plots.area import Area
-from tcdetect.plots.coastlines import coastlines
+from tcdetect.evaluation.best_tracks import read_best_tracks
+from tcdetect.outputs import CYCLONE, PRECURSOR
+from tcdetect.plots.area import Area, coastlines
 from tcdetect.sphere import EARTH_RADIUS_KM, unit_vectors
 from tcdetect.storms import geography
 from tcdetect.storms.geography import INLAND_KM, LAND_CELL_DEGREES, LATITUDES, SEASONS
-from tcdetect.evaluation.best_tracks import read_best_tracks
 
 LAST_YEAR = 2010
 SMOOTHING = (1.0, 1.5)  # degrees of latitude, and thirds of a month
-# The share of the fixes of each stage that lie where it counts as unusual.
-UNUSUAL_SHARES = {"cyclone": 0.05, "precursor": 0.022}
+# The share of the fixes of each stage that lie where it counts as unusual. Precursors are dropped there, and
+# later tracks begin earlier and further afield, so their share leaves room to keep 97% of those.
+UNUSUAL_SHARES = {CYCLONE: 0.08, PRECURSOR: 0.007}
 
 LAT = np.arange(-90, 90, LAND_CELL_DEGREES) + LAND_CELL_DEGREES / 2
 LON = np.arange(0, 360, LAND_CELL_DEGREES) + LAND_CELL_DEGREES / 2
@@ -39,14 +38,6 @@ def inland_classes() -> np.ndarray:
     km = np.zeros(is_land.shape)
     km[is_land] = KDTree(places[~is_land.ravel()]).query(places[is_land.ravel()])[0] * EARTH_RADIUS_KM
     return (np.digitize(km, INLAND_KM) - 1).astype(np.uint8)
-
-
-def fixes_by_stage(tracks: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Tropical cyclones, and the positions of their tracks before they first reach 34 kt."""
-    tracks = tracks[tracks["lat"].abs() <= MAX_LATITUDE]
-    cyclones = is_cyclone(tracks["wind"], tracks["status"])
-    genesis = tracks["time"].where(cyclones).groupby(tracks["track_id"]).transform("min")
-    return {"cyclone": tracks[cyclones], "precursor": tracks[tracks["time"] < genesis]}
 
 
 def fit(fixes: pd.DataFrame, inland: np.ndarray, unusual_share: float) -> tuple[np.ndarray, np.ndarray]:
@@ -69,6 +60,8 @@ def fit(fixes: pd.DataFrame, inland: np.ndarray, unusual_share: float) -> tuple[
 
 if __name__ == "__main__":
     best_tracks, tables = read_best_tracks(sys.argv[1]), {"inland": inland_classes()}
-    for stage, known in fixes_by_stage(best_tracks[best_tracks["time"].dt.year <= LAST_YEAR]).items():
+    for stage, known in geography.fixes_by_stage(
+        best_tracks[best_tracks["time"].dt.year <= LAST_YEAR]
+    ).items():
         tables[stage], tables[f"{stage}_by_land"] = fit(known, tables["inland"], UNUSUAL_SHARES[stage])
     np.savez_compressed(geography.TABLES_FILE, **tables)

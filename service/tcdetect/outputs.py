@@ -41,6 +41,7 @@ class Output:
 
 
 _PROBABILITY = Column(0, 1, decimals=6)
+_KNOTS = Column(0, 300, decimals=1, at_centre=True)
 OUTPUTS = {
     "probability": Output("probability that a cyclone or a precursor is centred here", column=_PROBABILITY),
     "cyclone_probability": Output(
@@ -53,9 +54,9 @@ OUTPUTS = {
     "center_lon_offset": Output(
         "longitude of the system's centre minus this cell's", "degree", scale=PIXEL_DEGREES
     ),
-    "wind": Output("peak 1-minute wind of a system centred here", "knot"),
-    "wind_low": Output("lower end of the 80% interval of the peak 1-minute wind", "knot"),
-    "wind_high": Output("upper end of the 80% interval of the peak 1-minute wind", "knot"),
+    "wind": Output("peak 1-minute wind of a system centred here", "knot", column=_KNOTS),
+    "wind_low": Output("lower end of the 80% interval of the peak 1-minute wind", "knot", column=_KNOTS),
+    "wind_high": Output("upper end of the 80% interval of the peak 1-minute wind", "knot", column=_KNOTS),
 }
 # Every graph has these, and one of format 1 has no others.
 CORE_OUTPUTS = tuple(OUTPUTS)[:5]
@@ -86,7 +87,13 @@ def _columns_of(names: Iterable[str]) -> dict[str, Column]:
 
 # Every bundle gives these. `grade` is the likeliest of its wind classes.
 CORE_MEASURES = _columns_of(CORE_OUTPUTS) | {"grade": Column(0, GRADES - 1, decimals=0, at_centre=True)}
-MEASURES = CORE_MEASURES | _columns_of(OUTPUTS)
+WINDS = ("wind", "wind_low", "wind_high")
+# Reasons to trust a detection less, as 0 or 1.
+FLAGS = {
+    "at_edge": "the centre lies at the edge of what was scored",
+    "over_land": "the centre lies over land",
+}
+MEASURES = CORE_MEASURES | _columns_of(OUTPUTS) | dict.fromkeys(FLAGS, Column(0, 1, decimals=0))
 # What linking needs of a detection, and all that it may have.
 NEEDED_COLUMNS = ("time", "lat", "lon", "stage")
 DETECTION_COLUMNS = (*NEEDED_COLUMNS, *MEASURES, "member")
@@ -95,6 +102,10 @@ PATCH_COLUMNS = tuple(dict.fromkeys(["probability", "cyclone_probability", "dete
 _GRADE_FLAGS = {"flag_values": np.arange(GRADES, dtype=np.int8), "flag_meanings": " ".join(GRADE_NAMES)}
 ATTRIBUTES: dict[str, dict[str, Any]] = {
     **{name: {"long_name": output.long_name, "units": output.units} for name, output in OUTPUTS.items()},
+    **{
+        name: {"long_name": meaning, "flag_values": np.arange(2, dtype=np.int8), "flag_meanings": "no yes"}
+        for name, meaning in FLAGS.items()
+    },
     "detected": {
         "long_name": "stage reached at the thresholds",
         "flag_values": np.arange(len(STAGES), dtype=np.int8),

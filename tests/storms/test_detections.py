@@ -34,15 +34,17 @@ def maps_with(*storms, region=GLOBE):
 
 @given(st.floats(-45, 45), st.floats(-180, 180) | st.floats(178, 182))
 def test_a_storm_anywhere_is_one_detection_at_its_centre(lat, lon):
-    (found,) = find_detections(maps_with((lat, lon, 1))).itertuples()
+    (found,) = find_detections(maps_with((lat, lon, 1)), geography=False).itertuples()
     assert distance_km(found.lat, found.lon, lat, lon) < 1
     assert -180 <= found.lon < 180
     assert (found.stage, found.grade) == ("cyclone", 2)
 
 
 def test_cyclones_lead_and_near_peaks_merge():
-    found = find_detections(maps_with((10, 100, 0.6), (20, 130, 0.95), (20, 133.5, 0.7), (-15, 60, 0.8)))
-    assert list(found) == ["time", "lat", "lon", "stage", "probability", "cyclone_probability", "grade"]
+    found = find_detections(
+        maps_with((10, 100, 0.6), (20, 130, 0.95), (20, 133.5, 0.7), (-15, 60, 0.8)), geography=False
+    )
+    assert list(found)[:7] == ["time", "lat", "lon", "stage", "probability", "cyclone_probability", "grade"]
     assert found["stage"].tolist() == ["cyclone", "precursor", "precursor"]
     assert found["lon"].tolist() == pytest.approx([130, 60, 100], abs=0.5)
 
@@ -50,16 +52,19 @@ def test_cyclones_lead_and_near_peaks_merge():
 def test_a_storm_just_off_the_map_is_a_peak_of_the_outermost_cell():
     (found,) = find_detections(maps_with((21, -95, 1), region=Region.inside(8, 38, -98.5, -47))).itertuples()
     assert (found.lat, found.lon) == pytest.approx((21, -95))
+    assert found.at_edge
 
 
 def test_a_peak_beside_missing_cells_is_kept():
     maps = maps_with((20, 130, 1))
     (found,) = find_detections(maps.where(maps.lon > 130)).itertuples()
     assert (found.lat, found.lon) == pytest.approx((20, 130))
+    assert found.at_edge
+    assert not find_detections(maps)["at_edge"].any()
 
 
 def test_empty_maps_give_an_empty_table_with_every_column():
-    assert find_detections(maps_with()).shape == (0, 7)
+    assert find_detections(maps_with()).shape == (0, 9)
 
 
 def test_members_and_missing_times_are_kept_apart():

@@ -110,6 +110,29 @@ def test_gaps_are_counted_in_the_tables_own_calendar():
     assert spelled(system("C" * 8).assign(time=times.to_numpy()), max_gap_hours=6) == ["C" * 8]
 
 
+@pytest.mark.parametrize(
+    ("stages", "hours", "is_kept"),
+    [
+        ("..pppCppp..", 6, False),
+        ("..pCppppCp..", 6, False),
+        ("..ppCCCpp..", 6, False),
+        ("..pCpCpCp..", 6, True),
+        ("..pCCp..", 24, True),
+        ("..pppCC", 6, True),
+        ("CCppp..", 6, True),
+        ("..ppppC", 6, False),
+    ],
+)
+def test_a_storm_persists_unless_the_series_cuts_it_short(stages, hours, is_kept):
+    times = (START + pd.to_timedelta(np.arange(len(stages)) * hours, "h")).to_numpy()
+    assert link(system(stages, hours=hours), LinkRules(), times).cyclone_tracks == is_kept
+
+
+def test_a_gap_in_the_series_cuts_a_storm_short_too():
+    times = (START + pd.to_timedelta(np.r_[0:7, 40:50] * 6, "h")).to_numpy()
+    assert link(system("..pppCC"), LinkRules(), times).cyclone_tracks == 1
+
+
 def test_dropped_tracks_are_counted():
     systems = [system("CCCC"), system("pppp", lat=30), system("CC", lat=-15), system("p", lat=-30)]
     linked = link(pd.concat(systems), LinkRules())

@@ -15,6 +15,8 @@ from tcdetect import __version__
 from tcdetect.fields import regridder_for
 from tcdetect.files import atomic_path, netcdf_name
 from tcdetect.inference.bundle import GRAPH_FILE
+from tcdetect.grades import GRADE_FLOORS_KNOTS, one_minute_wind
+from tcdetect.inference.bundle import GRAPH_FILE, Bundle
 from tcdetect.inference.manifest import Manifest
 from tcdetect.lattice import Region
 from tcdetect.outputs import ATTRIBUTES, CYCLONE_CODE
@@ -57,8 +59,10 @@ def interpret(scores: Any, manifest: Manifest) -> dict[str, Any]:
     is_cyclone = layers["cyclone_probability"] >= thresholds.cyclone_probability
     flags = {
         "detected": np.where(is_cyclone, CYCLONE_CODE, layers["probability"] >= thresholds.probability),
-        "grade": layers["grade_probability"].argmax(axis=0),
+        "grade": np.maximum(layers["grade_probability"].argmax(axis=0), is_cyclone),
     }
+    if "wind" in layers:
+        layers |= _winds_within_grade(layers, flags["grade"])
     unscored = np.isnan(layers["probability"])
     return layers | {
         name: np.where(unscored, np.nan, flag).astype(np.float32) for name, flag in flags.items()
@@ -66,6 +70,17 @@ def interpret(scores: Any, manifest: Manifest) -> dict[str, Any]:
 
 
 def build_maps(scores: Any, layout: MapLayout, manifest: Manifest) -> xr.Dataset:
+def _winds_within_grade(layers: dict[str, Any], grade: Any) -> dict[str, Any]:
+    """The networks estimate the class and the knots apart, and near a boundary the two can disagree."""
+    floors = one_minute_wind(GRADE_FLOORS_KNOTS, 10).astype(np.float32)
+    wind = layers["wind"]
+    for higher, floor in enumerate(floors, 1):
+        wind = np.where(grade >= higher, np.maximum(wind, floor), np.minimum(wind, floor - np.float32(0.1)))
+    low, high = np.minimum(layers["wind_low"], wind), np.maximum(layers["wind_high"], wind)
+    return {"wind": wind, "wind_low": low, "wind_high": high}
+
+
+def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
     """`scores` is a NumPy or Dask array of (*steps, channel, row, column)."""
     layers = interpret(np.moveaxis(scores, -3, 0), manifest)
     variables = {name: ([*layout.steps, "lat", "lon"], layer) for name, layer in layers.items()}

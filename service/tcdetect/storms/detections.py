@@ -17,9 +17,13 @@ from tcdetect.outputs import (
     PRECURSOR_CODE,
 )
 from tcdetect.sphere import distance_km, wrap_longitude
+from tcdetect.storms.geography import weighed_by_geography
+from tcdetect.storms.intensity import reconciled
 
 # A storm raises the map for about 3° around it, and two cyclones closer than this are merging.
 MIN_SEPARATION_KM = 450
+# In the `attrs` of a table of detections: the first and last times that were searched.
+PERIOD_KEY = "period"
 
 _LAYERS = ("detected", *CORE_MEASURES)
 _OFFSETS = ("center_lat_offset", "center_lon_offset")
@@ -27,12 +31,36 @@ _NEIGHBOUR_ROWS, _NEIGHBOUR_COLUMNS = np.mgrid[-1:2, -1:2].reshape(2, -1)
 _STEPS_IN_MEMORY = 64
 
 
-def find_detections(maps: xr.Dataset) -> pd.DataFrame:
-    """The peaks of the maps. Each step lists its cyclones, then its precursors, the likeliest first.
+def find_detections(maps: xr.Dataset, *, geography: bool = True) -> pd.DataFrame:
+    """The storms in some maps.
 
-    Maps with ensemble members get a last column, `member`. The maps may be cut, and their axes may be in any
-    order, direction and convention of longitude.
+    Args:
+        maps: As `Detector.detect` gives them. They may be cut, and their axes may be in any order, direction
+            and convention of longitude.
+        geography: Weigh each peak by land, latitude and season. Turn it off for aquaplanets and other worlds.
+
+    Returns:
+        A row for each storm and step, with `lat` and `lon` in degrees and winds in knots. Each step lists its
+        cyclones, then its precursors, the likeliest first. Maps of an ensemble give a last column, `member`.
+
+    Examples:
+        >>> from tcdetect import Detector
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> detections = find_detections(Detector.load("fast").detect(synthetic_field(steps=1)))
+        >>> detections.query("stage == 'cyclone'")["lon"].round(-1).sort_values().tolist()
+        [130.0, 150.0]
     """
+    detections = find_peaks(maps)
+    if geography:
+        threshold = maps.attrs.get("threshold_cyclone_probability")
+        detections = weighed_by_geography(detections, threshold)
+    if "time" in maps.coords and maps["time"].size:
+        detections.attrs[PERIOD_KEY] = tuple(np.sort(maps["time"].to_numpy().ravel())[[0, -1]])
+    return detections
+
+
+def find_peaks(maps: xr.Dataset) -> pd.DataFrame:
+    """`find_detections` before geography, which needs the steps before these too."""
     if lacking := [name for name in (*_LAYERS, "lat", "lon") if name not in maps.variables]:
         raise InputError(
             f"The maps have no {', '.join(lacking)}; expected maps as Detector.detect gives them."
@@ -69,7 +97,7 @@ def find_detections(maps: xr.Dataset) -> pd.DataFrame:
     if "member" in table:
         labels = maps["member"].to_numpy()
         table["member"] = (np.char.decode(labels) if labels.dtype.kind == "S" else labels)[table["member"]]
-    return pd.DataFrame({name: table[name] for name in DETECTION_COLUMNS if name in table})
+    return reconciled(pd.DataFrame({name: table[name] for name in DETECTION_COLUMNS if name in table}))
 
 
 def _rows_of(lat: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
@@ -129,8 +157,8 @@ def _peaks(layers: dict[str, np.ndarray], lat: np.ndarray, lon: np.ndarray) -> d
         column = MEASURES[name]
         values = layers[name][middle if column.at_centre else (rows, columns)]
         peaks[name] = values.astype(column.type).round(column.decimals)
-    # The stage comes from the peak and the grade from the centre, and the two must not contradict.
-    peaks["grade"] = np.maximum(peaks["grade"], peaks["stage"] == CYCLONE)
+    unscored = maximum_filter(np.isnan(layers["probability"]), size=3, mode=edges, cval=True)
+    peaks["at_edge"] = unscored[middle].astype(int)
     return {name: values[kept] for name, values in peaks.items()}
 
 

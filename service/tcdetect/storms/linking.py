@@ -28,6 +28,11 @@ TIME_SLACK_HOURS = 1 / 60
 _CYCLONE_PRIORITY = 1000
 
 
+def drift_km(elapsed_hours: np.ndarray, kmh: float) -> np.ndarray:
+    """How far a storm may stray in this time."""
+    return kmh * np.minimum(elapsed_hours, np.sqrt(elapsed_hours * _STRAIGHT_HOURS))
+
+
 def find_successors(
     hours: np.ndarray, lat: np.ndarray, lon: np.ndarray, is_cyclone: np.ndarray, rules: LinkRules
 ) -> np.ndarray:
@@ -116,8 +121,8 @@ class _Chains:
         drift_kmh: float,
         priority: np.ndarray | int = 1,
     ) -> None:
-        drift_km = drift_kmh * np.minimum(elapsed, np.sqrt(elapsed * _STRAIGHT_HOURS))
-        gain = self._closeness(self.place[ends] + self.velocity[ends] * elapsed[:, None], starts, drift_km)
+        expected = self.place[ends] + self.velocity[ends] * elapsed[:, None]
+        gain = self._closeness(expected, starts, drift_km(elapsed, drift_kmh))
         # A track seen a moment ago has a better claim than one lost for a day.
         gain *= self._in_reach(ends, starts, elapsed) * priority / elapsed[:, None]
         rows, columns = _best_pairs(gain)
@@ -127,10 +132,10 @@ class _Chains:
         travelled = self.velocity[ends] * _COURSE_MEMORY_HOURS + self.place[starts] - self.place[ends]
         self.velocity[starts] = travelled / (_COURSE_MEMORY_HOURS + elapsed)
 
-    def _closeness(self, expected: np.ndarray, starts: np.ndarray, drift_km: np.ndarray) -> np.ndarray:
+    def _closeness(self, expected: np.ndarray, starts: np.ndarray, strayed_km: np.ndarray) -> np.ndarray:
         """1 where a detection lies as expected, falling to 0 at the edge of the search."""
         expected = expected / np.sqrt((expected**2).sum(axis=1, keepdims=True))
-        radius = (POSITION_SLACK_KM + drift_km)[:, None]
+        radius = (POSITION_SLACK_KM + strayed_km)[:, None]
         return np.maximum(1 - (_distances_km(expected, self.place[starts]) / radius) ** 2, 0)
 
     def _in_reach(self, ends: np.ndarray, starts: np.ndarray, elapsed: np.ndarray) -> np.ndarray:

@@ -11,11 +11,15 @@ from scipy.sparse.csgraph import connected_components
 from tcdetect.calendars import elapsed_hours
 from tcdetect.errors import InputError
 from tcdetect.outputs import CYCLONE, NEEDED_COLUMNS
+from tcdetect.storms.detections import PERIOD_KEY
+from tcdetect.storms.intensity import smoothed
 from tcdetect.storms.link_rules import LinkRules
 from tcdetect.storms.linking import NONE, TIME_SLACK_HOURS, find_successors
 
 # In the `attrs` of a table of tracks: the rules that linked it.
 RULES_KEY = "link_rules"
+# The share of `min_cyclone_hours` that is asked of a storm that is a cyclone where the series is cut.
+_SEEN_IF_CUT = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -30,22 +34,36 @@ class Linked:
 
 
 def link_tracks(detections: pd.DataFrame, *, keep_precursors: bool = False, **rules: Any) -> pd.DataFrame:
-    """Link detections through time: `track_id`, then their own columns, sorted by track and time.
+    """Link detections through time.
 
-    Tracks are numbered from 1 as they begin, and each `member` is linked apart. Rows without a time belong
-    to no track. `rules` are the fields of `LinkRules`.
+    Args:
+        detections: As `find_detections` gives them. Rows without a time belong to no track, and each `member`
+            is linked apart.
+        keep_precursors: Also keep the tracks that never reach the cyclone stage.
+        **rules: The fields of `LinkRules`, in hours and km/h.
+
+    Returns:
+        `track_id`, then the detections' columns, sorted by track and time. Tracks are numbered from 1 as they
+        begin. Winds are smoothed along each, and the stage and grade are those of the smoothed wind.
+
+    Examples:
+        >>> from tcdetect import Detector, find_detections
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> tracks = link_tracks(find_detections(Detector.load("fast").detect(synthetic_field())))
+        >>> tracks["track_id"].nunique()
+        2
     """
     return link(detections, LinkRules(keep_precursors=keep_precursors, **rules)).tracks
 
 
-def link(detections: pd.DataFrame, rules: LinkRules) -> Linked:
+def link(detections: pd.DataFrame, rules: LinkRules, scored_times: np.ndarray | None = None) -> Linked:
+    """`scored_times` tell where the series is cut. Without them, only its two ends are known."""
     _check(detections)
-    points = _points(detections)
+    points, cuts = _points(detections, rules, scored_times)
     points["chain"] = _chains(points, rules)
     is_long = _spans(points) >= rules.min_life_hours - TIME_SLACK_HOURS
-    cyclone_hours = _spans(points[points["is_cyclone"]]).reindex(is_long.index)
-    is_cyclone = is_long & (cyclone_hours >= rules.min_cyclone_hours - TIME_SLACK_HOURS)
-    is_precursor = is_long & cyclone_hours.isna()
+    persists = _persists(points, cuts, rules).reindex(is_long.index)
+    is_cyclone, is_precursor = is_long & persists.eq(True), is_long & persists.isna()
 
     kept = points[points["chain"].map(is_cyclone | (is_precursor & rules.keep_precursors)).astype(bool)]
     ids = pd.factorize(kept["chain"])[0] + 1
@@ -53,9 +71,22 @@ def link(detections: pd.DataFrame, rules: LinkRules) -> Linked:
     tracks = detections.drop(columns="track_id", errors="ignore").iloc[kept["row"].to_numpy()[order]]
     tracks = tracks.reset_index(drop=True)
     tracks.insert(0, "track_id", ids[order])
-    tracks.attrs[RULES_KEY] = asdict(rules)
-    brief = cyclone_hours.notna() & ~is_cyclone
+    tracks = smoothed(tracks, kept["hours"].to_numpy()[order])
+    tracks.attrs = {RULES_KEY: asdict(rules) | {"min_cyclone_hours": rules.cyclone_hours}}
+    brief = persists.notna() & ~is_cyclone
     return Linked(tracks, rules, int(is_cyclone.sum()), int(is_precursor.sum()), int(brief.sum()))
+
+
+def _persists(points: pd.DataFrame, cuts: np.ndarray, rules: LinkRules) -> pd.Series:
+    """For each chain with a cyclone point, whether it is a cyclone for long enough to be a storm."""
+    is_cyclone = points["is_cyclone"]
+    in_a_row = is_cyclone & points.groupby("chain")["is_cyclone"].shift(fill_value=False)
+    cyclones = points.assign(in_a_row=in_a_row, is_cut=np.isin(points["hours"], cuts))[is_cyclone]
+    chains = cyclones.groupby("chain")
+    needed = rules.cyclone_hours * np.where(chains["is_cut"].any(), _SEEN_IF_CUT, 1)
+    # Two false frames on lasting cloud span any time.
+    is_steady = (chains.size() > 2) | chains["in_a_row"].any() | (rules.cyclone_hours == 0)
+    return is_steady & (_spans(cyclones) >= needed - TIME_SLACK_HOURS)
 
 
 def _check(detections: pd.DataFrame) -> None:
@@ -70,19 +101,33 @@ def _check(detections: pd.DataFrame) -> None:
         )
 
 
-def _points(detections: pd.DataFrame) -> pd.DataFrame:
-    """The timed rows as plain numbers, in an order that does not depend on the order given."""
+def _points(
+    detections: pd.DataFrame, rules: LinkRules, scored_times: np.ndarray | None
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The timed rows as plain numbers, in an order that does not depend on the order given.
+
+    Also the hours at which the series begins, ends or breaks off.
+    """
+    searched = detections.attrs.get(PERIOD_KEY, ()) if scored_times is None else scored_times
+    # A table whose times were changed no longer has its period.
+    if len(searched) and (searched := pd.Series(searched)).dtype.kind == detections["time"].dtype.kind:
+        hours = elapsed_hours(pd.concat([detections["time"], searched], ignore_index=True))
+    else:
+        hours = elapsed_hours(detections["time"])
+    frames = np.unique(hours[~np.isnan(hours)])
+    longest = np.inf if scored_times is None else rules.max_gap_hours + TIME_SLACK_HOURS
+    breaks = np.r_[True, np.diff(frames) > longest, True][: frames.size + 1]
     has_members = "member" in detections
     points = pd.DataFrame(
         {
-            "hours": elapsed_hours(detections["time"]),
+            "hours": hours[: len(detections)],
             "member": pd.factorize(detections["member"], sort=True)[0] if has_members else 0,
             "lat": detections["lat"].to_numpy(float),
             "lon": detections["lon"].to_numpy(float),
             "is_cyclone": (detections["stage"] == CYCLONE).to_numpy(bool),
         }
     ).dropna()
-    return points.sort_values(list(points.columns)).reset_index(names="row")
+    return points.sort_values(list(points.columns)).reset_index(names="row"), frames[breaks[:-1] | breaks[1:]]
 
 
 def _chains(points: pd.DataFrame, rules: LinkRules) -> np.ndarray:
