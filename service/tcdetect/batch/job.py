@@ -13,7 +13,7 @@ from tcdetect.batch.passes import Passes, Progress, WorkersOnDemand
 from tcdetect.batch.record import TRACKS, FolderRecord, InputEntry, ScoringSettings
 from tcdetect.batch.retention import Retention
 from tcdetect.batch.summary import Summary, describe_failures, mean_scored_fraction, warnings_of
-from tcdetect.batch.timeline import check_periods, joint_calendar
+from tcdetect.batch.timeline import check_periods, joint_calendar, scored_times
 from tcdetect.batch.workspace import Workspace, claimed
 from tcdetect.errors import BlankStartError, InputError
 from tcdetect.inference.backends.devices import parse_device
@@ -21,6 +21,7 @@ from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
 from tcdetect.read_options import ReadOptions
 from tcdetect.storms import LinkRules
+from tcdetect.storms.geography import weighed_by_geography
 from tcdetect.storms.tracks import link
 from tcdetect.wording import Message, counted, name_some
 
@@ -34,12 +35,14 @@ def score(
     variable: str | None = None,
     units: str | None = None,
     accumulation: str | None = None,
-    keep_precursors: bool = False,
+    geography: bool | None = None,
+    keep_precursors: bool | None = None,
     scheduler: Any = None,
     workers: int | None = None,
     append: bool = False,
     overwrite: bool = False,
     progress: Progress = lambda doing, done, total: None,
+    **rules: float,
 ) -> Summary:
     """Score fields into an output folder of maps, detections and tracks, resuming what it already holds.
 
@@ -55,12 +58,14 @@ def score(
         variable: The variable to read, as for `open_field`.
         units: Its units, as for `open_field`.
         accumulation: The period that each value covers, as for `open_field`.
+        geography: Weigh detections by land, latitude and season. By default as `out` was made, or else on.
         keep_precursors: Also keep the tracks that never reach the cyclone stage.
         scheduler: A running Dask cluster: its address, the cluster or a client.
         workers: Processes on this machine. A large job gets one for each core or GPU.
         append: Keep the folder's results for other inputs.
         overwrite: Delete its results for other inputs, models or options.
         progress: Called with what is being done, how much of it is finished, and how much there is.
+        **rules: Fields of `LinkRules`, in hours and km/h. They and `keep_precursors` stay with the folder.
 
     Returns:
         What the folder now holds. Bad inputs are in its `failures`, and its `warnings` also go to Python's.
@@ -82,6 +87,10 @@ def score(
         raise InputError(
             "⟦workers⟧ takes 1 or more, and is for this machine alone. Leave it out with ⟦scheduler⟧."
         )
+    changes: dict[str, Any] = {**rules} | (
+        {} if keep_precursors is None else {"keep_precursors": keep_precursors}
+    )
+    LinkRules(**changes)  # A wrong rule is refused before anything is scored.
     listing = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs)
     folder = Path(out).expanduser().resolve()
 
@@ -102,16 +111,23 @@ def score(
             passes.failures |= listing.refused
             entries, calendar = _score(passes, retention, listing.inputs)
         progress("Linking", 0, 0)
-        detections = workspace.detections(entries, calendar)
-        rules = (continued and continued.link_rules) or LinkRules()
-        linked = link(detections, replace(rules, keep_precursors=keep_precursors))
-        workspace.finish(entries, calendar, detections, linked)
+        linked_before = continued if continued and continued.link_rules else None
+        if geography is None:
+            geography = linked_before is None or linked_before.geography
+        detections = workspace.peaks(entries, calendar)
+        if geography:
+            detections = weighed_by_geography(detections, bundle.manifest.thresholds.cyclone_probability)
+        kept_rules = (linked_before and linked_before.link_rules) or LinkRules()
+        linked = link(detections, replace(kept_rules, **changes), scored_times(entries, calendar))
+        workspace.finish(entries, calendar, detections, linked, geography)
 
     notes += workspace.notes
-    if replace(rules, keep_precursors=False) != LinkRules():
+    if linked.rules != LinkRules(**changes):
         notes.append(
             f"{TRACKS} keeps the other settings that it was linked with; `tcdetect track` resets them."
         )
+    if not geography:
+        notes.append("Land, latitude and season are left out. ⟦geography⟧ weighs the detections by them.")
     if untimed := [entry.path for entry in entries if not entry.seconds]:
         notes.append(f"There are no times, and so no tracks, in {name_some(untimed)}.")
     if stale := [entry.path for entry in entries if entry.path in passes.failures]:

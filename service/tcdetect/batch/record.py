@@ -114,6 +114,7 @@ class FolderRecord(BaseModel):
     settings: ScoringSettings
     calendar: str = REAL_CALENDAR
     link_rules: LinkRules | None = None
+    geography: bool = False  # format 1 had none
     table_checksums: dict[str, str] = {}
     inputs: list[InputEntry] = []
 

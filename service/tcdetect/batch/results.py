@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,15 +20,18 @@ _STEPS_IN_MEMORY = 32
 
 
 class FieldResults:
-    def __init__(self, olr: xr.DataArray, detect: Callable[[xr.DataArray], xr.Dataset]) -> None:
+    def __init__(
+        self, olr: xr.DataArray, detect: Callable[[xr.DataArray], xr.Dataset], geography: bool = True
+    ) -> None:
         self.frames, self._detect = olr, detect
+        self.detections = partial(find_detections, geography=geography)
 
     @cached_property
     def maps(self) -> xr.Dataset:
         return self._detect(self.frames)
 
     def tracks(self) -> pd.DataFrame:
-        return link_tracks(find_detections(self.maps))
+        return link_tracks(self.detections(self.maps))
 
     def steps(self, indices: np.ndarray, member: int) -> Iterator[tuple[xr.Dataset, np.ndarray]]:
         for index in indices:
@@ -45,6 +48,13 @@ class FolderResults:
         self.tracks = self._folder.tracks
         self._open = cache(lambda path: files.enter_context(self._folder.open_input(path)))
         self._note = cache(note)
+        self._table = cache(self._folder.detections)
+
+    def detections(self, maps: xr.Dataset) -> pd.DataFrame:
+        """The folder's own, in which a storm goes on over land. Only times tie its rows to a step."""
+        if "time" in maps.coords:
+            return self._table()
+        return find_detections(maps, geography=self._folder.record.geography)
 
     def steps(self, indices: np.ndarray, member: int) -> Iterator[tuple[xr.Dataset, np.ndarray | None]]:
         for first in range(0, len(indices), _STEPS_IN_MEMORY):

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from tcdetect.batch.folder import OutputFolder
 from tcdetect.batch.record import DETECTIONS, RECORD, TRACKS, WORK, FolderRecord
+from tcdetect.batch.timeline import scored_times
 from tcdetect.calendars import REAL_CALENDAR
 from tcdetect.errors import InputError
 from tcdetect.storms import read_detections
@@ -85,7 +86,8 @@ def link_again(
     record = folder.record if folder and table.name in (DETECTIONS, TRACKS) else None
     rules = replace((record and not is_folders_own and record.link_rules) or LinkRules(), **changes)
     calendar = calendar or (folder.calendar if folder else REAL_CALENDAR)
-    linked = link(read_detections(table, calendar, folder.members if folder else ()), rules)
+    times = scored_times(record.published, calendar) if record else None
+    linked = link(read_detections(table, calendar, folder.members if folder else ()), rules, times)
     if is_folders_own:
         return linked, out, _replace_tracks(linked, home)
     model = record.settings.model_dump(include={"model", "model_fingerprint"}) if record else None

@@ -26,7 +26,7 @@ from tcdetect.inference.manifest import InputLimits
 from tcdetect.inference.maps import write_maps
 from tcdetect.notices import Notices, collected_warnings, warn
 from tcdetect.read_options import ReadOptions
-from tcdetect.storms import find_detections
+from tcdetect.storms.detections import find_peaks
 
 # A global field has 1.84 million pixels.
 PART_PIXELS = 40_000_000
@@ -152,7 +152,7 @@ def write_part(part: Part, *scored: ScoredBlock) -> None:
     if unread and not part.files.may_lack(unread):
         raise InputError(" ".join(["Less of it can be read than before.", *notices.sentences()]))
     maps = join_maps([join_maps(members, "member") for members in by_time.values()], "time")
-    detections = find_detections(maps)
+    detections = find_peaks(maps)
     with _FILES:
         write_maps(maps, part.files.maps, durable=False)
     part.files.write_detections(detections)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tcdetect.batch.record import MemberLabel, Survey, member_labels
+from tcdetect.batch.record import InputEntry, MemberLabel, Survey, member_labels
 from tcdetect.calendars import REAL_CALENDAR, date_text, from_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import check_steps_unambiguous
@@ -111,3 +111,16 @@ def _gaps(seconds: np.ndarray) -> list[tuple[int, int]]:
 
 def _date(second: int, calendar: str) -> str:
     return date_text(from_seconds([second], calendar)[0])
+
+
+def scored_times(entries: Sequence[InputEntry], calendar: str) -> np.ndarray:
+    """The times at which any window of any member was scored."""
+    seconds = [
+        np.compress(
+            np.reshape(entry.scored_fraction or [1] * entry.steps, (entry.steps, -1)).any(axis=1),
+            entry.seconds,
+        )
+        for entry in entries
+        if entry.seconds
+    ]
+    return from_seconds(np.unique(np.concatenate([[], *seconds])), calendar)

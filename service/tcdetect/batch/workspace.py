@@ -138,7 +138,7 @@ class Workspace:
             self.record.inputs = [entry for entry in self.record.inputs if entry.work not in lost]
             self.record.save(self.folder)
 
-    def detections(self, entries: Sequence[InputEntry], calendar: str) -> pd.DataFrame:
+    def peaks(self, entries: Sequence[InputEntry], calendar: str) -> pd.DataFrame:
         """Those of these inputs, by time and member."""
         entries, tables = _in_order(entries), []
         for entry, members in zip(entries, member_labels(entries), strict=True):
@@ -149,15 +149,19 @@ class Workspace:
                 if members
                 else table.drop(columns="member", errors="ignore")
             )
-        table = pd.concat(tables, ignore_index=True)
+        # An input of an earlier release lacks some columns, which are then left out for all.
+        table = pd.concat(tables, ignore_index=True, join="inner")
         keys = [name for name in ("time", "member") if name in table]
-        # An input of an earlier release may lack columns, which would then come after `member`.
-        table = table[[name for name in table if name != "member"] + keys[1:]]
         table = table.sort_values(keys, kind="stable", ignore_index=True)
         return table.assign(time=from_seconds(table["time"], calendar))
 
     def finish(
-        self, entries: Sequence[InputEntry], calendar: str, detections: pd.DataFrame, linked: Linked
+        self,
+        entries: Sequence[InputEntry],
+        calendar: str,
+        detections: pd.DataFrame,
+        linked: Linked,
+        geography: bool,
     ) -> None:
         """Make these the folder's results, in place of all others."""
         stage_table(detections, self.folder, DETECTIONS)
@@ -169,7 +173,7 @@ class Workspace:
         for name in (DETECTIONS, TRACKS):
             self.notes += publish_table(self.folder, name, self.record)
         sync([self.folder / MAPS, self.folder])
-        self.record.link_rules, self.record.finished = linked.rules, True
+        self.record.link_rules, self.record.geography, self.record.finished = linked.rules, geography, True
         self.record.save(self.folder)
         self._tidy()
 
@@ -228,7 +232,9 @@ class Workspace:
             read = (self._files(entry, part).detections() for part in entry.parts)
             tables = [table for table in read if table is not None]
             is_whole = len(tables) == len(entry.parts)
-            self._detections[entry.work] = pd.concat(tables, ignore_index=True) if is_whole else None
+            self._detections[entry.work] = (
+                pd.concat(tables, ignore_index=True, join="inner") if is_whole else None
+            )
         return self._detections[entry.work]
 
     def _has_maps(self, entry: InputEntry) -> bool:

@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from tcdetect.cli.console import load_detector, note
-from tcdetect.cli.options import Accumulation, Device, Labels, OwnModel, Scored, Tracks, Units, Variable
+from tcdetect.cli.options import (
+    Accumulation,
+    Device,
+    Geography,
+    Labels,
+    OwnModel,
+    Scored,
+    Tracks,
+    Units,
+    Variable,
+)
 from tcdetect.errors import InputError
 from tcdetect.read_options import ReadOptions
 
@@ -23,6 +33,7 @@ def calibrate(
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
+    geography: Geography = None,
 ) -> None:
     """Set the thresholds for a chosen recall, and write a new bundle."""
     from tcdetect.evaluation.calibration import FEWEST_TARGETS, calibrated
@@ -33,7 +44,7 @@ def calibrate(
         raise InputError(f"{out} is not empty. Name a new folder, so that no bundle is lost.")
     old = Bundle.load(model or DEFAULT_MODEL)
     reading, load = ReadOptions(variable, units, accumulation), partial(load_detector, device=device)
-    with open_case(path, tracks, labels, model, load, note, reading) as case:
+    with open_case(path, tracks, labels, model, load, note, reading, geography) as case:
         if isinstance(case, FieldCase) and case.maps.attrs["model_sha256"] != old.manifest.sha256[GRAPH_FILE]:
             raise InputError(
                 f"{path} was scored with the model {case.maps.attrs['model']}, which has other weights than "

@@ -53,7 +53,7 @@ def _show_first_step(out: Path) -> None:
     from tcdetect.outputs import CYCLONE
     from tcdetect.plots.basemap import angle_text
     from tcdetect.plots.canvas import save_figure
-    from tcdetect.plots.palette import GRADE_LABELS
+    from tcdetect.plots.palette import wind_label
     from tcdetect.plots.scene import scene_figure
 
     with ExitStack() as files:
@@ -63,4 +63,4 @@ def _show_first_step(out: Path) -> None:
     echo("Cyclones in the first step:")
     for storm in detections[detections["stage"] == CYCLONE].to_dict("records"):
         place = f"{angle_text(storm['lat'], 'SN')} {angle_text(storm['lon'], 'WE')}"
-        echo(f"  {place:16}{GRADE_LABELS[storm['grade']]:15}probability {storm['cyclone_probability']:.2f}")
+        echo(f"  {place:16}{wind_label(storm):15}probability {storm['cyclone_probability']:.2f}")

@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from tcdetect.cli.console import load_detector, note, print_figures, with_flags
-from tcdetect.cli.options import Accumulation, Device, Json, Labels, OwnModel, Scored, Tracks, Units, Variable
+from tcdetect.cli.options import (
+    Accumulation,
+    Device,
+    Geography,
+    Json,
+    Labels,
+    OwnModel,
+    Scored,
+    Tracks,
+    Units,
+    Variable,
+)
 from tcdetect.notices import collected_warnings
 from tcdetect.plots.choices import check_suffix
 from tcdetect.read_options import ReadOptions
@@ -25,6 +36,7 @@ def evaluate(
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
+    geography: Geography = None,
 ) -> None:
     """Measure skill against best tracks or labels, with 95% intervals."""
     from tcdetect.evaluation.cases import open_case
@@ -35,7 +47,9 @@ def evaluate(
     with ExitStack() as stack:
         try:
             with collected_warnings() as notices:
-                case = stack.enter_context(open_case(path, tracks, labels, model, load, note, reading))
+                case = stack.enter_context(
+                    open_case(path, tracks, labels, model, load, note, reading, geography)
+                )
                 figures = case.figures() | {
                     key: case.attrs.get(key) for key in ("input_variable", "input_units")
                 }

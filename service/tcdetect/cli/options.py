@@ -19,6 +19,14 @@ Accumulation = Annotated[
     str | None,
     Option(help="The period that each value covers: a length such as 3h, since-start, or instant."),
 ]
+Geography = Annotated[
+    bool | None,
+    Option(
+        "--geography/--no-geography",
+        help="Weigh detections by land, latitude and season. Turn it off for aquaplanets and other worlds.",
+        show_default="the output folder's own, or on",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 Scored = Annotated[

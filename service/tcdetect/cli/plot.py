@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 from tcdetect.cli.console import load_detector, note
-from tcdetect.cli.options import Accumulation, Device, Model, Units, Variable
+from tcdetect.cli.options import Accumulation, Device, Geography, Model, Units, Variable
 from tcdetect.errors import InputError
 from tcdetect.plots.choices import Layer, PictureChoices, PictureKind
 
@@ -50,6 +50,7 @@ def plot(
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
+    geography: Geography = None,
 ) -> None:
     """Draw a map, an animation, tracks, their density, or counts."""
     part, scene = (start, end, area, member), (step, layer, every, fps)
@@ -65,9 +66,13 @@ def plot(
     with ExitStack() as files:
         if not source.is_dir() or is_store(source):
             olr = open_field(source, variable=variable, units=units, accumulation=accumulation)
-            results = FieldResults(files.enter_context(olr), load_detector(model, device).detect)
-        elif variable or units or accumulation or model != "ensemble":
-            raise InputError(f"{source} is scored already. Leave out --model and the options for reading.")
+            results = FieldResults(
+                files.enter_context(olr), load_detector(model, device).detect, geography is not False
+            )
+        elif variable or units or accumulation or model != "ensemble" or geography is not None:
+            raise InputError(
+                f"{source} is scored already. Leave out --model, --geography and the options for reading."
+            )
         else:
             results = FolderResults(source, files, note)
         with progress_bar() as progress:

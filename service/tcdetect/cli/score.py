@@ -1,15 +1,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, echo
+from typer import Argument, Context, Exit, Option, echo
 
+from tcdetect.cli import link_options as rules
 from tcdetect.cli.console import note, with_flags
-from tcdetect.cli.options import Accumulation, Device, OwnModel, Units, Variable
-from tcdetect.cli.track import KeepPrecursors, describe_tracks
+from tcdetect.cli.options import Accumulation, Device, Geography, OwnModel, Units, Variable
 from tcdetect.wording import counted, marked
 
 
 def score(
+    context: Context,
     inputs: Annotated[
         list[str], Argument(metavar="INPUT...", help="NetCDF or GRIB files, Zarr stores, folders or globs.")
     ],
@@ -19,7 +20,14 @@ def score(
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
-    keep_precursors: KeepPrecursors = False,
+    geography: Geography = None,
+    keep_precursors: rules.KeepPrecursors = None,
+    max_speed_kmh: rules.MaxSpeed = None,
+    max_gap_hours: rules.MaxGap = None,
+    min_life_hours: rules.MinLife = None,
+    min_cyclone_hours: rules.MinCyclone = None,
+    max_lead_hours: rules.MaxLead = None,
+    max_decay_hours: rules.MaxDecay = None,
     workers: Annotated[
         int | None,
         Option(min=1, help="Processes on this machine. A large job gets one for each core or GPU."),
@@ -49,12 +57,13 @@ def score(
             variable=variable,
             units=units,
             accumulation=accumulation,
-            keep_precursors=keep_precursors,
+            geography=geography,
             scheduler=scheduler,
             workers=workers,
             append=append,
             overwrite=overwrite,
             progress=progress,
+            **rules.given(context),
         )
     echo(
         f"{counted(summary.cyclone_detections, 'cyclone detection')} and "
@@ -65,7 +74,7 @@ def score(
         echo(f"Read {', '.join(' in '.join(filter(None, pair)) for pair in summary.variables)}.")
     if summary.scored_fraction < 1:
         echo(f"Scored {percent(min(summary.scored_fraction, 0.999))} of their windows; the rest is missing.")
-    echo(describe_tracks(summary.linked))
+    echo(rules.describe_tracks(summary.linked))
     if summary.device:
         reused = summary.fields - summary.fields_scored
         echo(

@@ -42,6 +42,7 @@ class FieldCase:
     truth: BestTracks
     rules: LinkRules
     frames_without_truth: int = 0
+    geography: bool = True
 
     @property
     def attrs(self) -> Mapping[Any, Any]:
@@ -60,7 +61,7 @@ class FieldCase:
         return counts | frames.summary() | frames.intervals() | by_track
 
     def rankings(self) -> dict[str, Ranking]:
-        return rank_fields(self.maps, self.truth)
+        return rank_fields(self.maps, self.truth, self.geography)
 
     def _warn_of_basins_without_tracks(self, detections: pd.DataFrame) -> None:
         false = detections[detections["is_false"] & (detections["stage"] == CYCLONE)]
@@ -96,6 +97,7 @@ def open_case(
     load_detector: Callable[[str], "Detector"],
     note: Callable[[str], None],
     reading: ReadOptions,
+    geography: bool | None = None,
 ) -> Iterator[FieldCase | PatchCase]:
     """An output folder or a field beside best tracks, or patches beside their labels.
 
@@ -119,16 +121,23 @@ def open_case(
     if is_output:
         folder = OutputFolder(path)
         _check_scored_as_asked(path, folder.record.settings, model, reading)
+        if geography not in (None, folder.record.geography):
+            raise InputError(
+                f"{path} was scored with the other setting of ⟦geography⟧. Score it again with this."
+            )
         folder.repeat_warnings()
         with folder.maps() as maps:
             truth, known, unknown = _read_truth(tracks, maps, note)
             maps, rules = maps.isel(time=known), folder.record.link_rules or LinkRules()
-            yield FieldCase(maps, detections_in(maps, folder.detections()), truth, rules, unknown)
+            yield FieldCase(
+                maps, detections_in(maps, folder.detections()), truth, rules, unknown, folder.record.geography
+            )
     else:
         with open_field(path, **reading.given) as field:
             truth, known, unknown = _read_truth(tracks, field, note)
             maps = load_detector(model or DEFAULT_MODEL).detect(field).isel(time=known)
-        yield FieldCase(maps, find_detections(maps), truth, LinkRules(), unknown)
+        weighs = geography is not False
+        yield FieldCase(maps, find_detections(maps, geography=weighs), truth, LinkRules(), unknown, weighs)
 
 
 def _read_truth(

@@ -10,8 +10,9 @@ from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.evaluation.matching import HIT_KM, known_maps, pair_up, systems_in
 from tcdetect.evaluation.patch_skill import NEGATIVES_PER_POSITIVE
 from tcdetect.grades import is_cyclone
-from tcdetect.outputs import CYCLONE_CODE, PRECURSOR_CODE
-from tcdetect.storms import find_detections
+from tcdetect.outputs import CYCLONE_CODE, PRECURSOR_CODE, STAGES
+from tcdetect.storms.detections import find_peaks
+from tcdetect.storms.geography import weighed_score
 
 # Lower peaks are everywhere, and no useful threshold lies below this.
 _LOWEST_PEAK = 0.02
@@ -41,7 +42,7 @@ def rank_patches(classified: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Ran
     return rankings
 
 
-def rank_fields(maps: xr.Dataset, tracks: BestTracks) -> dict[str, Ranking]:
+def rank_fields(maps: xr.Dataset, tracks: BestTracks, geography: bool = True) -> dict[str, Ranking]:
     """The targets are cyclones for `cyclone_probability`, and their earlier positions for `probability`."""
     maps = known_maps(maps, tracks)
     systems = systems_in(maps, tracks)
@@ -51,7 +52,9 @@ def rank_fields(maps: xr.Dataset, tracks: BestTracks) -> dict[str, Ranking]:
         ("probability", PRECURSOR_CODE, before_genesis),
         ("cyclone_probability", CYCLONE_CODE, systems["is_cyclone"]),
     ):
-        peaks = find_detections(maps.assign(detected=stage * (maps[name] >= _LOWEST_PEAK)))
+        peaks = find_peaks(maps.assign(detected=stage * (maps[name] >= _LOWEST_PEAK)))
+        if geography:
+            peaks[name] = weighed_score(peaks, STAGES[stage])
         scores, pairs = peaks[name].to_numpy(), pair_up(peaks, systems)
         hits = pairs[pairs["km"] <= HIT_KM]
         best = np.zeros(len(systems))

@@ -14,9 +14,8 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 from tcdetect import __version__
 from tcdetect.fields import regridder_for
 from tcdetect.files import atomic_path, netcdf_name
-from tcdetect.inference.bundle import GRAPH_FILE
 from tcdetect.grades import GRADE_FLOORS_KNOTS, one_minute_wind
-from tcdetect.inference.bundle import GRAPH_FILE, Bundle
+from tcdetect.inference.bundle import GRAPH_FILE
 from tcdetect.inference.manifest import Manifest
 from tcdetect.lattice import Region
 from tcdetect.outputs import ATTRIBUTES, CYCLONE_CODE
@@ -69,7 +68,6 @@ def interpret(scores: Any, manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def build_maps(scores: Any, layout: MapLayout, manifest: Manifest) -> xr.Dataset:
 def _winds_within_grade(layers: dict[str, Any], grade: Any) -> dict[str, Any]:
     """The networks estimate the class and the knots apart, and near a boundary the two can disagree."""
     floors = one_minute_wind(GRADE_FLOORS_KNOTS, 10).astype(np.float32)
@@ -80,7 +78,7 @@ def _winds_within_grade(layers: dict[str, Any], grade: Any) -> dict[str, Any]:
     return {"wind": wind, "wind_low": low, "wind_high": high}
 
 
-def build_maps(scores: Any, layout: MapLayout, bundle: Bundle) -> xr.Dataset:
+def build_maps(scores: Any, layout: MapLayout, manifest: Manifest) -> xr.Dataset:
     """`scores` is a NumPy or Dask array of (*steps, channel, row, column)."""
     layers = interpret(np.moveaxis(scores, -3, 0), manifest)
     variables = {name: ([*layout.steps, "lat", "lon"], layer) for name, layer in layers.items()}

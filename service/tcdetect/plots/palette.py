@@ -1,13 +1,29 @@
 """The colours and labels that the pictures and the web page share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from PIL.ImageColor import getcolor
 
-from tcdetect.grades import GRADE_NAMES
+from tcdetect.grades import GRADE_FLOORS_KNOTS, one_minute_wind
 
-GRADE_LABELS = tuple(name.replace("_to_", "–").replace("_", " ") for name in GRADE_NAMES)
+# In 1-minute winds, like every wind that is shown beside them.
+_FLOORS = [round(knots) for knots in one_minute_wind(GRADE_FLOORS_KNOTS, 10).tolist()]
+GRADE_LABELS = (
+    f"below {_FLOORS[0]} kt",
+    *(f"{low}–{high - 1} kt" for low, high in pairwise(_FLOORS)),
+    f"{_FLOORS[-1]} kt or more",
+)
+
+
+def wind_label(detection: Mapping[Any, Any]) -> str:
+    """Its wind, or its grade's range if the bundle gives no wind."""
+    return f"{detection['wind']:.0f} kt" if "wind" in detection else GRADE_LABELS[detection["grade"]]
+
+
 GRADE_COLOURS = ("#4aa8d8", "#f5c211", "#f7771e", "#e0245e")
 PRECURSOR_COLOUR = "#8be9e0"
 COAST_COLOUR = "#bfa25a"

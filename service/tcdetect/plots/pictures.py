@@ -21,7 +21,6 @@ from tcdetect.plots.density import density_figure
 from tcdetect.plots.exposure import Exposure
 from tcdetect.plots.scene import scene_figure
 from tcdetect.plots.tracks import tracks_figure
-from tcdetect.storms import find_detections
 
 
 class Results(Protocol):
@@ -35,6 +34,9 @@ class Results(Protocol):
     def maps(self) -> xr.Dataset: ...
 
     def tracks(self) -> pd.DataFrame: ...
+
+    def detections(self, maps: xr.Dataset) -> pd.DataFrame:
+        """At least those of this step."""
 
     def steps(self, indices: np.ndarray, member: int) -> Iterator[tuple[xr.Dataset, np.ndarray | None]]:
         """The maps of each of these times, and its OLR on the lattice if that can be had."""
@@ -131,7 +133,7 @@ def _scenes(results: Results, indices: np.ndarray, choices: PictureChoices) -> I
     for maps, pixels in results.steps(indices, _member(results, choices)):
         remark = "OLR not available" if pixels is None else ""
         yield scene_figure(
-            maps, find_detections(maps), pixels, layer=choices.layer.value, area=area, remark=remark
+            maps, results.detections(maps), pixels, layer=choices.layer.value, area=area, remark=remark
         )
 
 

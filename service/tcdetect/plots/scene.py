@@ -18,7 +18,14 @@ from tcdetect.outputs import CYCLONE, PRECURSOR
 from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_coasts, map_canvas
 from tcdetect.plots.canvas import INK, joined, name_input, rendered
-from tcdetect.plots.palette import COAST_COLOUR, GRADE_COLOURS, GRADE_LABELS, PRECURSOR_COLOUR, RAMPS
+from tcdetect.plots.palette import (
+    COAST_COLOUR,
+    GRADE_COLOURS,
+    GRADE_LABELS,
+    PRECURSOR_COLOUR,
+    RAMPS,
+    wind_label,
+)
 from tcdetect.plots.rasters import Raster, olr_raster, probability_raster
 from tcdetect.wording import counted
 
@@ -133,10 +140,11 @@ def _draw_precursors(axes: Axes, precursors: pd.DataFrame) -> None:
 
 
 def _draw_cyclones(axes: Axes, cyclones: pd.DataFrame) -> None:
-    for lon, lat, grade in zip(cyclones["lon"], cyclones["lat"], cyclones["grade"], strict=True):
+    for cyclone in cyclones.to_dict("records"):
+        lon, lat, grade = cyclone["lon"], cyclone["lat"], cyclone["grade"]
         axes.add_line(_ring(grade, _RING_POINTS[grade], [lon], [lat]))
         axes.annotate(
-            GRADE_LABELS[grade],
+            wind_label(cyclone),
             (lon, lat),
             xytext=(0, _RING_POINTS[grade] / 2 + 7),
             textcoords="offset points",

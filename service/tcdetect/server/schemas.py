@@ -35,6 +35,7 @@ class DetectQuery(_Query):
     accumulation: str = Field(
         "", max_length=_LONGEST_OPTION, description="The period over which J m-2 were summed: `1h`."
     )
+    geography: bool = Field(True, description="Weigh detections by land, latitude and season.")
     step: int = Field(0, ge=0, description="With `png`: the time to draw, from 0.")
     layers: bool = Field(False, description="With `json`: add the web page's images, and the maps.")
     page: bool = Field(False, description="Name options in messages as the web page labels them.")
@@ -61,7 +62,7 @@ Detection = create_model(
     time=(str | None, Field(examples=["2017-09-08T12:00:00"])),
     lat=(float, Field(examples=[21.8])),
     lon=(float, Field(examples=[-74.7])),
-    stage=(Literal[PRECURSOR, CYCLONE], Field(examples=[CYCLONE])),
+    stage=(Literal[PRECURSOR, CYCLONE], Field(examples=[CYCLONE])),  # type: ignore[arg-type]
     **_measures(blank=False),
     member=(int | float | str | None, Field(None, description="Only for ensembles.")),
 )

@@ -29,35 +29,39 @@ INLAND_KM = (0, 1, 50, 100, 200, 400, 800)
 # A storm goes on through unusual places, by hops of up to a day, for this long after its last usual one.
 GOES_ON_HOURS = 96
 _HOP_HOURS, _DRIFT_KMH = 24, 50
+# Tables hold probabilities to six places.
+_ROUNDING = 1e-6
 
 
 def weighed_by_geography(peaks: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
     """The peaks that are likely where and when they lie, with the flag `over_land`.
 
-    Where cyclones are unusual, the odds of a peak's `cyclone_probability` shrink in proportion, and must still
+    Where cyclones are unusual, the odds of a peak's `cyclone_probability` shrink in step, and must still
     reach those of `threshold`. Otherwise it is a precursor, and those are dropped where they are unusual. A
     peak that follows on from a cyclone is spared both. No later step is used, and no probability is changed.
     """
-    where = peaks["lat"].to_numpy(), peaks["lon"].to_numpy(), peaks["time"]
     was_cyclone = (peaks["stage"] == CYCLONE).to_numpy()
-    probability = peaks["cyclone_probability"].to_numpy()
     if threshold is None:
         # Maps that have lost their attributes. The weakest cyclone is the nearest bound.
-        threshold = probability[was_cyclone].min(initial=1)
-    is_cyclone = was_cyclone & stands_out(probability, threshold, usualness(CYCLONE, *where))
-    is_usual = is_cyclone | (usualness(PRECURSOR, *where) >= 1)
+        threshold = peaks["cyclone_probability"].to_numpy()[was_cyclone].min(initial=1)
+    is_cyclone = was_cyclone & (weighed_score(peaks, CYCLONE) >= threshold - _ROUNDING)
+    is_usual = is_cyclone | (weighed_score(peaks, PRECURSOR) > 0)
     goes_on = _following(peaks, is_cyclone, ~is_cyclone & (was_cyclone | ~is_usual))
     is_cyclone |= was_cyclone & goes_on
     weighed = peaks.assign(
-        stage=np.where(is_cyclone, CYCLONE, PRECURSOR), over_land=(inland_class(*where[:2]) > 0).astype(int)
+        stage=np.where(is_cyclone, CYCLONE, PRECURSOR),
+        over_land=(inland_class(peaks["lat"], peaks["lon"]) > 0).astype(int),
     )[is_usual | goes_on]
     return reconciled(_in_order(weighed))
 
 
-def stands_out(probability: ArrayLike, threshold: float, usual: np.ndarray) -> np.ndarray:
-    """Whether a cyclone's probability, with its odds weighed by `usualness`, still reaches the threshold."""
-    probability = np.asarray(probability)
-    return (usual >= 1) | (probability * usual * (1 - threshold) >= threshold * (1 - probability))
+def weighed_score(peaks: pd.DataFrame, stage: str) -> np.ndarray:
+    """What must reach the threshold of a stage: its probability, lowered where that stage is unusual."""
+    usual = usualness(stage, peaks["lat"], peaks["lon"], peaks["time"])
+    if stage == PRECURSOR:
+        return peaks["probability"].to_numpy() * (usual >= 1)
+    probability, weight = peaks["cyclone_probability"].to_numpy(), np.minimum(usual, 1)
+    return np.where(weight < 1, probability * weight / (1 - probability * (1 - weight)), probability)
 
 
 def _in_order(detections: pd.DataFrame) -> pd.DataFrame:
@@ -129,7 +133,7 @@ def usualness(stage: str, lat: ArrayLike, lon: ArrayLike, times: pd.Series) -> n
 
 
 def fixes_by_stage(tracks: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Of best tracks: the tropical cyclones, and the positions of their tracks before they first reach 34 kt."""
+    """Of best tracks: the cyclones, and their positions before they first reach 34 kt."""
     tracks = tracks[tracks["lat"].abs() <= MAX_LATITUDE]
     cyclones = grades.is_cyclone(tracks["wind"], tracks["status"])
     genesis = tracks["time"].where(cyclones).groupby(tracks["track_id"]).transform("min")

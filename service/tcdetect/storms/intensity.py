@@ -16,7 +16,7 @@ _UNSURE_WEIGHT = 1e-3
 
 
 def reconciled(table: pd.DataFrame) -> pd.DataFrame:
-    """The same rows with `wind` and `grade` on their stage's side of 34 kt, and the interval around the wind."""
+    """The rows with `wind` and `grade` on their stage's side of 34 kt, and the wind within its interval."""
     is_cyclone = (table["stage"] == CYCLONE).to_numpy()
     if "grade" in table:
         table = table.assign(grade=np.maximum(table["grade"], 1) * is_cyclone)

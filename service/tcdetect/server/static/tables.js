@@ -1,7 +1,7 @@
 /** The tables of cyclones and precursors. Choosing a row shows it on the map. */
 
 import { byId, element } from "./dom.js";
-import { counted, placeText } from "./text.js";
+import { counted, placeText, windText } from "./text.js";
 
 const tableRows = new Map();
 
@@ -21,7 +21,7 @@ export function showTables(cyclones, precursors, palette, onChoose) {
   tableRows.clear();
   byId("cyclones").replaceChildren(
     ...cyclones.map((row, index) =>
-      tableRow(row, index, palette.grades[row.grade].label, row.cyclone_probability.toFixed(2)),
+      tableRow(row, index, windText(row, palette), row.cyclone_probability.toFixed(2)),
     ),
   );
   byId("precursors").replaceChildren(

@@ -15,3 +15,7 @@ export const timeText = (time) => (time ? `${time.slice(0, 16).replace("T", " ")
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
+
+/** With its 80% interval. A bundle that gives no wind gives a grade's range. */
+export const windText = ({ wind, wind_low: low, wind_high: high, grade }, palette) =>
+  wind == null ? palette.grades[grade].label : `${wind.toFixed(0)} kt (${low.toFixed(0)}–${high.toFixed(0)})`;

@@ -44,7 +44,7 @@ def detect(
             maps = detector.detect(wanted, observer=watch)
 
     with report.timing("encode"):
-        detections = find_detections(maps)
+        detections = find_detections(maps, geography=query.geography)
         report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
         report.reading = {key: upload.reworded(maps.attrs[f"input_{key}"]) for key in ("variable", "units")}
         report.windows = int(maps["probability"].count())
