@@ -30,6 +30,8 @@ def variable_in_units(attrs: Mapping[Any, Any]) -> str:
 
 def as_keyword(name: str, value: str) -> str:
     """Python's spelling."""
+    if value == "False":
+        return f"{name}=False"
     return f"{name}={value!r}" if value else f"`{name}`"
 
 

@@ -74,7 +74,7 @@ def test_running_sums_are_differenced_across_parts(field, score, out, tiny, tmp_
 
 @pytest.mark.parametrize("labels", [[1, 2, 3, 10], ["r1", "r2", "r3", "r4"]])
 def test_members_in_a_model_calendar(field, score, out, tiny, tmp_path, small_parts, labels):
-    times = xr.date_range("2000-02-29 12:00", periods=4, freq="6h", calendar="360_day")
+    times = xr.date_range("2000-08-30 12:00", periods=4, freq="6h", calendar="360_day")
     members = [field[start : start + 4].assign_coords(time=times) for start in range(4)]
     ensemble = xr.concat(members, pd.Index(labels, name="member"))
     ensemble[:2].to_netcdf(tmp_path / "first.nc")
@@ -82,6 +82,18 @@ def test_members_in_a_model_calendar(field, score, out, tiny, tmp_path, small_pa
     assert score([tmp_path / "second.nc", tmp_path / "first.nc"]).linked.cyclone_tracks == 4
     assert_as_in_python(out, ensemble, tiny)
     assert OutputFolder(out).input_at(times[2], labels[3]) == tmp_path / "second.nc"
+
+
+def test_a_folder_keeps_its_geography_and_its_rules(field, score, out, tmp_path):
+    field.assign_coords(time=field.time - np.timedelta64(190, "D")).to_netcdf(tmp_path / "winter.nc")
+    weighed = score(tmp_path / "winter.nc", min_life_hours=6)
+    assert weighed.cyclone_detections == 0
+    assert "out of place or season" in weighed.notes[0]
+    unweighed = score(tmp_path / "winter.nc", geography=False)
+    assert (unweighed.cyclone_detections, unweighed.fields_scored) == (field.sizes["time"], 0)
+    again = score(tmp_path / "winter.nc")
+    assert (again.cyclone_detections, again.linked.rules.min_life_hours) == (field.sizes["time"], 6)
+    assert "over_land" not in OutputFolder(out).detections()
 
 
 def test_a_field_without_a_time_has_detections_and_no_tracks(field, score, out, tmp_path):

@@ -8,6 +8,7 @@ from tcdetect import InputError
 from tcdetect.fields.patches import open_patches
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
 from tcdetect.lattice import PIXEL_DEGREES, scale_olr
+from tcdetect.outputs import WINDS
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def classify(detector, tmp_path):
 
 def test_a_patch_scores_as_the_same_window_of_a_map(detector, field, stack, classify):
     table, cells = classify(stack), detector.detect(field).squeeze().isel(lon=[0, -1])
-    assert list(table) == ["patch", "probability", "cyclone_probability", "detected", "grade"]
+    assert list(table) == ["patch", "probability", "cyclone_probability", "detected", "grade", *WINDS]
     assert table["detected"][0] == 2
     for name in list(table)[1:]:
         np.testing.assert_allclose(table[name].astype(float), cells[name], atol=1e-4)

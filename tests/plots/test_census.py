@@ -59,7 +59,7 @@ def test_a_cyclone_counts_where_and_when_it_first_is_one_with_its_peak_grade():
         "basin": {"Western\nPacific": 1},
         "month": {"Sep": 1},
         "year": {2001: 1},
-        "peak grade": {"64–84 kt": 1},
+        "peak grade": {"74–109 kt": 1},
     }
     assert tables["month"]["Detected"].dropna().to_dict() == {"Aug": 0, "Sep": 1}
 

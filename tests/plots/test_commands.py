@@ -33,7 +33,9 @@ def ensemble(tmp_path_factory, tiny_model):
     olr.isel(time=slice(3)).to_netcdf(home / "early.nc")
     olr.isel(time=slice(3, None)).to_netcdf(home / "late.nc")
     (home / "best.csv").write_text(BEST_TRACKS)
-    batch.score([home / "early.nc", home / "late.nc"], home / "run", model=tiny_model, workers=1)
+    batch.score(
+        [home / "early.nc", home / "late.nc"], home / "run", model=tiny_model, workers=1, geography=False
+    )
     return home
 
 
@@ -70,7 +72,19 @@ def test_the_demo_harms_no_other_folder_and_leaves_nothing_if_refused(command, e
 def test_a_folder_and_its_field_give_the_same_map(command, ensemble, tiny_model, tmp_path, headings):
     folder, file = tmp_path / "folder.png", tmp_path / "file.png"
     command("plot", ensemble / "run", "--member", 7, "--start", "0050-02-30", "--out", folder)
-    command("plot", ensemble / "late.nc", "--member", 7, "--step", 1, "--model", tiny_model, "--out", file)
+    command(
+        "plot",
+        ensemble / "late.nc",
+        "--member",
+        7,
+        "--step",
+        1,
+        "--model",
+        tiny_model,
+        "--no-geography",
+        "--out",
+        file,
+    )
     assert headings[0].startswith("0050-02-30 00:00 UTC  ·  1 cyclone  ·  member 7")
     assert folder.read_bytes() == file.read_bytes()
 

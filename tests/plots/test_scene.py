@@ -28,7 +28,7 @@ def scored(tiny_model):
     """A storm just east of the date line."""
     olr = as_olr(synthetic_field([DrawnStorm(-12, -176)], south_north_west_east=(-30, -2, 160, 200), steps=2))
     maps = Detector.load(tiny_model).detect(olr)
-    return maps, find_detections(maps), regridder_for(olr)(olr[0].to_numpy())
+    return maps, find_detections(maps, geography=False), regridder_for(olr)(olr[0].to_numpy())
 
 
 def colour_at(layer, lat, lon):
@@ -56,7 +56,7 @@ def test_the_ring_and_the_cloud_lie_on_the_storm_across_the_date_line(scored):
 def test_the_title_takes_any_calendar_and_member_name(scored):
     times = xr.date_range("0101-02-30", periods=2, calendar="360_day", use_cftime=True)
     maps = scored[0].assign_coords(time=times).expand_dims(member=["$a^$", "b"])
-    figure = scene_figure(select_step(maps, 0), find_detections(maps), None)
+    figure = scene_figure(select_step(maps, 0), find_detections(maps, geography=False), None)
     assert figure.texts[0].get_text() == "0101-02-30 00:00 UTC  ·  1 cyclone  ·  member $a^$"
     assert rendered(figure, dpi=20).startswith(b"\x89PNG")
 

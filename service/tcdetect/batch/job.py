@@ -114,9 +114,9 @@ def score(
         linked_before = continued if continued and continued.link_rules else None
         if geography is None:
             geography = linked_before is None or linked_before.geography
-        detections = workspace.peaks(entries, calendar)
+        detections = peaks = workspace.peaks(entries, calendar)
         if geography:
-            detections = weighed_by_geography(detections, bundle.manifest.thresholds.cyclone_probability)
+            detections = weighed_by_geography(peaks, bundle.manifest.thresholds.cyclone_probability)
         kept_rules = (linked_before and linked_before.link_rules) or LinkRules()
         linked = link(detections, replace(kept_rules, **changes), scored_times(entries, calendar))
         workspace.finish(entries, calendar, detections, linked, geography)
@@ -125,6 +125,12 @@ def score(
     if linked.rules != LinkRules(**changes):
         notes.append(
             f"{TRACKS} keeps the other settings that it was linked with; `tcdetect track` resets them."
+        )
+    cyclones, unweighed = (int((table["stage"] == CYCLONE).sum()) for table in (detections, peaks))
+    if cyclones < unweighed:
+        notes.append(
+            f"Left out {counted(unweighed - cyclones, 'cyclone peak')} as out of place or season. For an "
+            "aquaplanet or another world, give ⟦geography=False⟧."
         )
     if not geography:
         notes.append("Land, latitude and season are left out. ⟦geography⟧ weighs the detections by them.")
@@ -136,7 +142,6 @@ def score(
     warnings = [*listing.warnings, *describe_failures(blank), *warnings_of(workspace.record)]
     for sentence in warnings:
         warn(sentence)
-    cyclones = int((detections["stage"] == CYCLONE).sum())
     return Summary(
         linked=linked,
         cyclone_detections=cyclones,

@@ -44,9 +44,12 @@ def _format_warning(usual: Callable[..., str], message: Any, category: type[Warn
 
 def with_flags(message: str) -> str:
     """With the options that it names as flags."""
-    return spelled(
-        message, lambda name, value: f"--{name.replace('_', '-')} {value and quote(value)}".strip()
-    )
+    return spelled(message, _as_flag)
+
+
+def _as_flag(name: str, value: str) -> str:
+    flag = name.replace("_", "-")
+    return f"--no-{flag}" if value == "False" else f"--{flag} {value and quote(value)}".strip()
 
 
 def note(message: str) -> None:
