@@ -6,16 +6,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tcdetect import InputError
+from tcdetect.area import Area
+from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import STAMP_MONTH, STAMP_YEAR, Period, days_of, span_text, stamps
 from tcdetect.errors import InputWarning
 from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.lattice import Region
-from tcdetect.plots.area import Area
-from tcdetect.plots.census import count_unit, detected_census, observed_census, seasons_in, shared_times
 from tcdetect.plots.counts import count_tables
-from tcdetect.plots.density import cell_edges, density
-from tcdetect.plots.exposure import Exposure
 from tcdetect.plots.tracks import track_segments
+from tcdetect.products.climatology.census import (
+    count_unit,
+    detected_census,
+    observed_census,
+    seasons_in,
+    shared_times,
+)
+from tcdetect.products.climatology.densities import cell_edges, density
+from tcdetect.products.climatology.exposure import Exposure
 
 GLOBE = Area(-50, 50, -180, 180)
 
@@ -40,7 +47,8 @@ def exposure(times, edges=GLOBE, members=1, lost=None):
     coords = {"time": times, "member": np.arange(members), "lat": region.lat, "lon": region.lon}
     maps = xr.DataArray(np.zeros([len(axis) for axis in coords.values()], np.float32), coords)
     maps = maps.where(~lost(maps.time, maps.lon)) if lost else maps
-    return Exposure.of(maps, maps.notnull().mean(["lat", "lon"]).to_numpy(), times)
+    windows = ScoredWindows.of(maps)
+    return Exposure.of(windows.masks, np.array(windows.numbers), times)
 
 
 def detected(tracks, times, area=GLOBE, **scoring):

@@ -11,12 +11,13 @@ from PIL import Image
 from PIL.ImageColor import getrgb
 
 from tcdetect import Detector, find_detections
+from tcdetect.area import Area
 from tcdetect.fields import as_olr, regridder_for
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
 from tcdetect.lattice import Region
 from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
-from tcdetect.plots.area import Area, coastlines
+from tcdetect.plots.area import coastlines
 from tcdetect.plots.canvas import rendered
 from tcdetect.plots.palette import GRADE_COLOURS, MISSING_COLOUR
 from tcdetect.plots.rasters import encode_layers

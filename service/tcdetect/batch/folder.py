@@ -1,7 +1,8 @@
 """Reading what `tcdetect score` wrote."""
 
+from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.batch.inputs import signature
-from tcdetect.batch.parts import join_maps, open_map
+from tcdetect.batch.map_series import Shelf, lazy_maps
+from tcdetect.batch.parts import open_map, require_map
 from tcdetect.batch.record import (
     DETECTIONS,
     MAPS,
@@ -21,9 +23,11 @@ from tcdetect.batch.record import (
     member_labels,
 )
 from tcdetect.batch.summary import input_warnings
+from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import open_field
+from tcdetect.fields.formats import reporting_damage
 from tcdetect.notices import warn
 from tcdetect.storms import read_detections
 
@@ -120,40 +124,101 @@ class OutputFolder:
         return open_field(path, **self.record.settings.reading.given)
 
     def maps(self) -> xr.Dataset:
-        """All maps in time order, as Dask arrays. Close the dataset after use.
+        """All maps in time order, as Dask arrays. A file is open only while values are read from it.
 
         Its attributes are the first file's, but `input_variable` and `input_units` name those of all.
         """
-        entries = self.record.published
-        opened = {entry.path: [open_map(file.path) for file in self._files_of(entry)] for entry in entries}
-        files = [maps for parts in opened.values() for maps in parts]
-        self._check_alike({path: parts[0] for path, parts in opened.items()})
-        ensembles: dict[tuple[MemberLabel, ...], list[xr.Dataset]] = {}
-        for entry, members in self._inputs:
-            maps = join_maps(opened[entry.path], "time")
-            if members:
-                maps = maps.assign_coords(member=("member", members, maps["member"].attrs))
-            else:
-                maps = maps.isel(member=0, drop=True, missing_dims="ignore")
-            maps = maps.assign_coords(time=entry.seconds) if entry.seconds else maps
-            ensembles.setdefault(tuple(members), []).append(maps)
-        series = [join_maps(same_members, "time") for same_members in ensembles.values()]
-        maps = reduce(xr.Dataset.combine_first, series).assign_attrs(files[0].attrs)
-        for name in ("input_variable", "input_units"):
-            if found := dict.fromkeys(file.attrs[name] for file in files if name in file.attrs):
-                maps.attrs[name] = " or ".join(found)
-        maps["scored_fraction"] = maps["scored_fraction"].fillna(0)
-        if "time" in maps.coords:
-            maps = maps if maps.indexes["time"].is_monotonic_increasing else maps.sortby("time")
-            times = from_seconds(maps["time"], self.calendar)
+        files = []
+        samples: dict[bool | Path, Path] = {}
+        for entry, rows, columns in self._places:
+            for file, size in zip(self._files_of(entry), entry.map_bytes or (), strict=True):
+                require_map(file.path)
+                files.append((file.path, rows[file.steps.start : file.steps.stop], columns))
+                # One file shows the variables of all that its release wrote, unless it was changed since.
+                kind = entry.period_stated is None if file.path.stat().st_size == size else file.path
+                samples.setdefault(kind, file.path)
+        self._check_alike()
+        fraction = np.zeros(self._shape, np.float32)
+        for entry, rows, columns in self._places:
+            fraction[np.ix_(rows, columns)] = np.reshape(entry.scored_fraction or 0, (len(rows), -1))
+        maps, shelf = xr.Dataset(), Shelf.of(files, self._shape)
+        for path in samples.values():
+            with open_map(path, lazily=False) as sample:
+                more = lazy_maps(sample, shelf)
+            maps = maps.merge(more, compat="override", join="override") if maps else more
+        if self.members:
+            maps = maps.assign_coords(member=("member", self.members, sample["member"].attrs))
+        maps["scored_fraction"] = maps["scored_fraction"].copy(data=fraction)
+        maps = maps if self.members else maps.isel(member=0)
+        for name in ("variable", "units"):
+            if found := dict.fromkeys(filter(None, (getattr(entry, name) for entry, *_ in self._places))):
+                maps.attrs[f"input_{name}"] = " or ".join(found)
+        if len(times := self.times()):
             maps = maps.assign_coords(time=("time", times, {"standard_name": "time", "axis": "T"}))
-
-        def close() -> None:
-            for file in files:
-                file.close()
-
-        maps.set_close(close)
         return maps
+
+    def scored_windows(self) -> ScoredWindows:
+        """Which windows were scored, by time and member as in `maps()`. The maps may have been deleted."""
+        if len({entry.seconds is None for entry in self.record.published}) > 1:
+            self._check_alike()
+        found, numbers = {"": 0}, np.zeros(self._shape, int)
+        for entry, rows, columns in self._places:
+            windows = entry.windows or self._guessed_windows(entry)
+            places = np.array([found.setdefault(mask, len(found)) for mask in windows.masks])
+            numbers[np.ix_(rows, columns)] = places[windows.numbers]
+        return ScoredWindows(region=windows.region, masks=list(found), numbers=numbers.tolist())
+
+    @cached_property
+    def _places(self) -> list[tuple[InputEntry, np.ndarray, np.ndarray]]:
+        """Each input, and the places of its times and its members in the series."""
+        seconds, column_of = self._seconds(), {label: place for place, label in enumerate(self.members)}
+        places, untimed = [], Counter[tuple[MemberLabel, ...]]()
+        for entry, members in self._inputs:
+            if entry.seconds:
+                rows = seconds.searchsorted(entry.seconds)
+            else:
+                rows = untimed[tuple(members)] + np.arange(entry.steps)
+                untimed[tuple(members)] += entry.steps
+            places.append((self._completed(entry), rows, np.array([column_of[m] for m in members] or [0])))
+        return places
+
+    @cached_property
+    def _shape(self) -> tuple[int, int]:
+        return max(int(rows.max()) for _, rows, _ in self._places) + 1, len(self.members) or 1
+
+    def _completed(self, entry: InputEntry) -> InputEntry:
+        """With what format 1 holds only in its maps, if they are still there."""
+        paths = [file.path for file in self._files_of(entry)]
+        if entry.windows or not all(map(Path.is_file, paths)):
+            return entry
+        windows, shares = [], []
+        for path in paths:
+            with open_map(path, lazily=False) as maps, reporting_damage(path.name):
+                windows.append(ScoredWindows.of(maps["probability"]))
+                shares += maps["scored_fraction"].to_numpy().ravel().tolist()
+        facts = {"windows": ScoredWindows.joined(windows), "scored_fraction": shares}
+        return entry.model_copy(update=facts | {"variable": maps.attrs.get("input_variable")})
+
+    def _guessed_windows(self, entry: InputEntry) -> ScoredWindows:
+        fields = np.reshape(
+            entry.scored_fraction or [1] * entry.steps * entry.member_count, (entry.steps, -1)
+        )
+        return self._around_detections.model_copy(update={"numbers": (fields > 0).astype(int).tolist()})
+
+    @cached_property
+    def _around_detections(self) -> ScoredWindows:
+        """For format 1 without its maps. The second mask is the least that must have been scored."""
+        found = self.detections()
+        if found.empty:
+            raise InputError(
+                f"{self.path} has neither maps nor detections, and its record is too old to tell what area "
+                "was scored. Score it again."
+            )
+        warn(
+            f"{self.path.name} lacks maps, and its record is too old to tell what area was scored. That is "
+            "taken to be the rectangle around its detections, without gaps."
+        )
+        return ScoredWindows.around(found["lat"].to_numpy(), found["lon"].to_numpy())
 
     @cached_property
     def _inputs(self) -> list[tuple[InputEntry, list[MemberLabel]]]:
@@ -166,13 +231,13 @@ class OutputFolder:
         named = enumerate(entry.maps)
         return [MapFile(self.path / MAPS / name, entry.path, entry.steps_of(part)) for part, name in named]
 
-    def _check_alike(self, maps: dict[Path, xr.Dataset]) -> None:
-        (first_path, first), *others = maps.items()
-        for path, other in others:
-            same_region = all(first.indexes[axis].equals(other.indexes[axis]) for axis in ("lat", "lon"))
-            if not same_region or ("time" in first.coords) != ("time" in other.coords):
+    def _check_alike(self) -> None:
+        first, *others = (entry for entry, *_ in self._places)
+        for other in others:
+            regions = {entry.windows.region for entry in (first, other) if entry.windows}
+            if len(regions) > 1 or bool(first.seconds) != bool(other.seconds):
                 raise InputError(
-                    f"The maps of {first_path} and {path} do not join; expected the same region, and times "
-                    f"in both or neither. Use one file in {self.path / MAPS}, or score them into separate "
-                    "folders."
+                    f"The maps of {first.path} and {other.path} do not join; expected the same region, and "
+                    f"times in both or neither. Use one file in {self.path / MAPS}, or score them into "
+                    "separate folders."
                 )

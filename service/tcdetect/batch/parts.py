@@ -16,6 +16,7 @@ import xarray as xr
 from pydantic import BaseModel
 
 from tcdetect.batch.record import Survey
+from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import netcdf_store, reporting_damage
@@ -34,6 +35,7 @@ class Receipt(BaseModel):
     maps_crc: int | None
     detections_crc: int | None
     scored_fraction: list[float]  # by time, then member
+    windows: ScoredWindows | None = None
     warnings: dict[str, list[str]]
     unread: int  # steps whose reading failed, which the next run tries again
 
@@ -66,11 +68,12 @@ class PartFiles:
             return None
         return table if set(NEEDED_COLUMNS) <= set(table) else None
 
-    def write_receipt(self, maps: Path, scored_fraction: xr.DataArray, notices: Notices, unread: int) -> None:
+    def write_receipt(self, path: Path, maps: xr.Dataset, notices: Notices, unread: int) -> None:
         receipt = Receipt(
-            maps_crc=_crc(maps),
+            maps_crc=_crc(path),
             detections_crc=_crc(self._detections),
-            scored_fraction=scored_fraction.to_numpy().astype(float).ravel().tolist(),
+            scored_fraction=maps["scored_fraction"].to_numpy().astype(float).ravel().tolist(),
+            windows=ScoredWindows.of(maps["probability"]),
             warnings=stored_warnings(notices),
             unread=unread,
         )
@@ -102,10 +105,10 @@ class PartFiles:
         path = self.maps if self.maps.exists() else published
         try:
             with reporting_damage(path.name), open_map(path, lazily=False) as maps:
-                shares = maps.load()["scored_fraction"]
+                maps.load()
         except InputError:
             return
-        self.write_receipt(path, shares, Notices(), unread=0)
+        self.write_receipt(path, maps, Notices(), unread=0)
 
     @property
     def _detections(self) -> Path:
@@ -116,10 +119,14 @@ class PartFiles:
         return self.stem.with_suffix(".json")
 
 
-def open_map(path: Path, lazily: bool = True) -> xr.Dataset:
-    """Its times are not decoded, since the record has them in one unit for all files."""
+def require_map(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path} is missing. Run the same `tcdetect score` again to restore it.")
+
+
+def open_map(path: Path, lazily: bool = True) -> xr.Dataset:
+    """Its times are not decoded, since the record has them in one unit for all files."""
+    require_map(path)
     with reporting_damage(path.name):
         maps = xr.open_dataset(netcdf_store(path), chunks=-1 if lazily else None, decode_times=False)
         if "scored_fraction" not in maps:

@@ -8,6 +8,7 @@ from typing import Any, Final
 
 from pydantic import BaseModel
 
+from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import REAL_CALENDAR
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
@@ -90,6 +91,7 @@ class InputEntry(Survey):
     maps: list[str] = []
     map_bytes: list[int] | None = None
     scored_fraction: list[float] | None = None  # by time, then member; None until it is known
+    windows: ScoredWindows | None = None  # None in format 1, where only the maps tell
     warnings: dict[str, list[str]] = {}  # each sentence, and the steps at which it holds
 
     @classmethod

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.batch.folder import OutputFolder
+from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import regridder_for
@@ -30,6 +31,9 @@ class FieldResults:
     def maps(self) -> xr.Dataset:
         return self._detect(self.frames)
 
+    def scored_windows(self) -> ScoredWindows:
+        return ScoredWindows.of(self.maps["probability"])
+
     def tracks(self) -> pd.DataFrame:
         return link_tracks(self.detections(self.maps))
 
@@ -45,7 +49,7 @@ class FolderResults:
         self._folder = OutputFolder(path)
         self.frames = self.maps = files.enter_context(self._folder.maps())
         self._folder.repeat_warnings()
-        self.tracks = self._folder.tracks
+        self.tracks, self.scored_windows = self._folder.tracks, self._folder.scored_windows
         self._open = cache(lambda path: files.enter_context(self._folder.open_input(path)))
         self._note = cache(note)
         self._table = cache(self._folder.detections)

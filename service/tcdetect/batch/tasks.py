@@ -156,7 +156,7 @@ def write_part(part: Part, *scored: ScoredBlock) -> None:
     with _FILES:
         write_maps(maps, part.files.maps, durable=False)
     part.files.write_detections(detections)
-    part.files.write_receipt(part.files.maps, maps["scored_fraction"], notices, unread)
+    part.files.write_receipt(part.files.maps, maps, notices, unread)
 
 
 def changed_while_read(path: Path) -> InputError:

@@ -28,6 +28,7 @@ from tcdetect.batch.record import (
 )
 from tcdetect.batch.tables import publish_table, sole_writer, stage_table
 from tcdetect.batch.tasks import Part, SignedInput, blocks_of
+from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import from_seconds
 from tcdetect.errors import InputError
 from tcdetect.files import reporting_no_room, sync
@@ -121,6 +122,8 @@ class Workspace:
             for receipt in receipts:
                 notices.update(as_notices(receipt.warnings))
             entry.scored_fraction = [share for receipt in receipts for share in receipt.scored_fraction]
+            windows = [receipt.windows for receipt in receipts if receipt.windows]
+            entry.windows = ScoredWindows.joined(windows) if len(windows) == len(receipts) else None
             entry.warnings = stored_warnings(notices)
 
     def complete(self, entry: InputEntry) -> None:

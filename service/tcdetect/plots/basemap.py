@@ -6,7 +6,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MultipleLocator
 
-from tcdetect.plots.area import Area, coastlines
+from tcdetect.area import Area
+from tcdetect.plots.area import coastlines
 from tcdetect.plots.canvas import Canvas
 from tcdetect.sphere import wrap_longitude
 

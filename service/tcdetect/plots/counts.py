@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from tcdetect.calendars import STAMP_MONTH, YEAR_IN_DAYS
 from tcdetect.plots.canvas import MUTED, RULE, Canvas, joined, name_panel
-from tcdetect.plots.census import Census, count_unit, day_and_place
 from tcdetect.plots.palette import GRADE_LABELS
+from tcdetect.products.climatology.census import Census, count_unit, day_and_place
 from tcdetect.storms.basins import BASINS, basin_of
 
 _COLOURS = ("#2f7ed8", "#4b5567")

@@ -9,18 +9,25 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
+from tcdetect.area import Area
+from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import STAMP_MONTH, STAMP_YEAR, Period, days_of, months_around, stamps
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
-from tcdetect.plots.area import Area
 from tcdetect.plots.canvas import MOST_FRAMES, name_input, save_animation, save_figure
-from tcdetect.plots.census import Census, detected_census, observed_census, seasons_in, shared_times
 from tcdetect.plots.choices import PictureChoices, PictureKind
 from tcdetect.plots.counts import counts_figure
 from tcdetect.plots.density import density_figure
-from tcdetect.plots.exposure import Exposure
 from tcdetect.plots.scene import scene_figure
 from tcdetect.plots.tracks import tracks_figure
+from tcdetect.products.climatology.census import (
+    Census,
+    detected_census,
+    observed_census,
+    seasons_in,
+    shared_times,
+)
+from tcdetect.products.climatology.exposure import Exposure
 
 
 class Results(Protocol):
@@ -32,6 +39,8 @@ class Results(Protocol):
 
     @property
     def maps(self) -> xr.Dataset: ...
+
+    def scored_windows(self) -> ScoredWindows: ...
 
     def tracks(self) -> pd.DataFrame: ...
 
@@ -68,18 +77,16 @@ def take_censuses(
     if best and not choices.best_years:
         times = shared_times(times, best)
 
-    maps = results.maps[["probability", "scored_fraction"]].isel(time=np.isin(all_times, times))
-    maps = (maps if "member" in maps.dims else maps.expand_dims("member")).transpose("time", "member", ...)
-    tracks = results.tracks()
+    windows, tracks = results.scored_windows(), results.tracks()
+    numbers = np.array(windows.numbers)[np.isin(all_times, times)]
     if choices.member is not None:
-        maps = maps.isel(member=[member])
+        numbers = numbers[:, [member]]
         tracks = tracks[tracks["member"].astype(str) == choices.member]
-    fraction = maps["scored_fraction"].to_numpy()
-    exposure = Exposure.of(maps["probability"], fraction, times)
+    exposure = Exposure.of(windows.masks, numbers, times)
     area = chosen_area or exposure.area
     area.require_overlap(exposure.area)
     exposure = exposure.inside(area)
-    times = times[fraction.any(axis=1) & np.isin(days_of(times), exposure.days)]
+    times = times[windows.any_scored(numbers) & np.isin(days_of(times), exposure.days)]
 
     censuses = [detected_census(tracks, times, area, exposure)]
     if best and choices.best_years:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from tcdetect.area import Area
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE_DEGREES, Region
-from tcdetect.plots.area import Area
 from tcdetect.plots.palette import RAMPS
 
 _JPEG_QUALITY = 80

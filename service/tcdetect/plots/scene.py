@@ -13,9 +13,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from PIL import Image
 
+from tcdetect.area import Area
 from tcdetect.calendars import stamp_text, stamps
 from tcdetect.outputs import CYCLONE, PRECURSOR
-from tcdetect.plots.area import Area
 from tcdetect.plots.basemap import draw_coasts, map_canvas
 from tcdetect.plots.canvas import INK, joined, name_input, rendered
 from tcdetect.plots.palette import (

@@ -6,11 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from tcdetect.plots.area import Area
+from tcdetect.area import Area
 from tcdetect.plots.basemap import draw_land, map_canvas
 from tcdetect.plots.canvas import INK, joined, name_panel
-from tcdetect.plots.census import Census
 from tcdetect.plots.palette import GRADE_COLOURS, GRADE_LABELS
+from tcdetect.products.climatology.census import Census
 from tcdetect.sphere import wrap_longitude
 
 # Up to this many tracks are labelled, and share a panel with the best tracks.

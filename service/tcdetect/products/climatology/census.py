@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tcdetect.area import Area
 from tcdetect.calendars import STAMP_DAY, STAMP_YEAR, YEAR_IN_DAYS, Period, days_of, span_text, stamps
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks
@@ -13,8 +14,7 @@ from tcdetect.evaluation.best_tracks.timeline import within
 from tcdetect.grades import grade_of, ten_minute_wind
 from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
-from tcdetect.plots.area import Area
-from tcdetect.plots.exposure import Exposure
+from tcdetect.products.climatology.exposure import Exposure
 from tcdetect.wording import counted
 
 _COLUMNS = ["track_id", "stamp", "lat", "lon", "grade"]

@@ -1,0 +1,1 @@
+"""What users make of tracks. Each product is imported on its own."""
