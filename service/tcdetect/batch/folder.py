@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from tcdetect.batch.feed_folder import FeedFolder
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.map_series import Shelf, lazy_maps
 from tcdetect.batch.parts import open_map, require_map
@@ -40,7 +41,7 @@ class MapFile:
 
 
 class OutputFolder:
-    """What `score` wrote, as tables and one series of maps.
+    """What `score` or a feed wrote, as tables and one series of maps.
 
     Args:
         path: The output folder.
@@ -70,6 +71,9 @@ class OutputFolder:
                 "score` again to resume."
             )
         self.calendar = self.record.calendar
+        self._feed = FeedFolder(self.path, self.calendar) if self.record.feed else None
+        if self._feed:
+            self.record.inputs = self._feed.entries()
 
     @cached_property
     def members(self) -> list[MemberLabel]:
@@ -79,10 +83,14 @@ class OutputFolder:
 
     def detections(self) -> pd.DataFrame:
         """The table of `find_detections`, with times in the folder's calendar."""
+        if self._feed:
+            return self._feed.table(DETECTIONS)
         return read_detections(self.path / DETECTIONS, self.calendar, self.members)
 
     def tracks(self) -> pd.DataFrame:
         """The table of `link_tracks`, with times in the folder's calendar."""
+        if self._feed:
+            return self._feed.table(TRACKS)
         return read_detections(self.path / TRACKS, self.calendar, self.members)
 
     def times(self) -> np.ndarray:
@@ -113,6 +121,8 @@ class OutputFolder:
         for entry, members in self._inputs:
             has_time = second is None or second in (entry.seconds or ())
             if has_time and (member is None or member in members):
+                if self._feed:
+                    self._feed.check_input(second)
                 return entry.path
         raise InputError(f"{self.path} has no map for {time}; expected one of its times and members.")
 
@@ -128,6 +138,8 @@ class OutputFolder:
 
         Its attributes are the first file's, but `input_variable` and `input_units` name those of all.
         """
+        if self._feed:
+            return self._feed.maps()
         files = []
         samples: dict[bool | Path, Path] = {}
         for entry, rows, columns in self._places:

@@ -110,6 +110,12 @@ def member_labels(surveys: Sequence[Survey]) -> list[list[MemberLabel]]:
     return [[kind(label) for label in survey.members or ()] for survey in surveys]
 
 
+class FeedRecord(BaseModel):
+    """What makes a folder a feed. Its inputs and tables are then in a database: see `feed_store`."""
+
+    keep_days: float = 7
+
+
 class FolderRecord(BaseModel):
     format_version: int = FORMAT_VERSION
     finished: bool = False
@@ -119,6 +125,7 @@ class FolderRecord(BaseModel):
     geography: bool = False  # format 1 had none
     table_checksums: dict[str, str] = {}
     inputs: list[InputEntry] = []
+    feed: FeedRecord | None = None
 
     @property
     def published(self) -> list[InputEntry]:

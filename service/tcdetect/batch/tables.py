@@ -27,7 +27,7 @@ from tcdetect.tables.csv_output import write_csv
 def sole_writer(folder: Path) -> Iterator[None]:
     """The system frees the lock when a run is killed."""
     try:
-        lock = FileLock(folder / WORK / "lock", blocking=False).acquire()
+        lock = FileLock(folder / WORK / "lock", blocking=False, thread_local=False).acquire()
     except Timeout as error:
         raise InputError(
             f"Another run is writing to {folder}. Wait for it, or give another ⟦out⟧."
@@ -46,9 +46,7 @@ def publish_table(folder: Path, name: str, record: FolderRecord) -> list[str]:
     path, staged, notes = folder / name, folder / WORK / name, []
     written = _checksum(staged)
     if path.exists() and _checksum(path) not in (record.table_checksums.get(name), written):
-        aside = next(new for n in count(1) if not (new := path.with_stem(f"{path.stem}-edited-{n}")).exists())
-        path.rename(aside)
-        notes.append(f"{name} had been edited, and is kept as {aside.name}.")
+        notes.append(set_aside(path))
     is_changed = name == TRACKS and written != record.table_checksums.get(name, written)
     if is_changed and (exports := [f for f in FILE_NAMES.values() if f != TRACKS and (folder / f).exists()]):
         notes.append(
@@ -57,6 +55,13 @@ def publish_table(folder: Path, name: str, record: FolderRecord) -> list[str]:
     staged.replace(path)
     record.table_checksums[name] = written
     return notes
+
+
+def set_aside(path: Path) -> str:
+    """Rename a table that a user has edited. Returns what they should be told."""
+    aside = next(new for n in count(1) if not (new := path.with_stem(f"{path.stem}-edited-{n}")).exists())
+    path.rename(aside)
+    return f"{path.name} had been edited, and is kept as {aside.name}."
 
 
 def link_again(
@@ -87,12 +92,28 @@ def link_again(
     rules = replace((record and not is_folders_own and record.link_rules) or LinkRules(), **changes)
     calendar = calendar or (folder.calendar if folder else REAL_CALENDAR)
     times = scored_times(record.published, calendar) if record else None
-    linked = link(read_detections(table, calendar, folder.members if folder else ()), rules, times)
+    notes = []
+    if folder and folder.record.feed and (record or is_folders_own):
+        if is_folders_own and (changes or not record):
+            raise InputError(f"{out} holds a feed's lasting ids. Name another file with ⟦out⟧.")
+        if changes:
+            linked = link(folder.detections(), rules)
+            notes.append("These tracks are linked afresh, so their numbers are not the feed's ids.")
+        else:
+            linked = _as_followed(folder.tracks(), rules)
+        if is_folders_own:
+            return linked, out, [f"The feed keeps {TRACKS} up to date itself, with its lasting ids."]
+    else:
+        linked = link(read_detections(table, calendar, folder.members if folder else ()), rules, times)
     if is_folders_own:
         return linked, out, _replace_tracks(linked, home)
     model = record.settings.model_dump(include={"model", "model_fingerprint"}) if record else None
     write_tracks(linked.tracks, out, format, model=model)
-    return linked, out, []
+    return linked, out, notes
+
+
+def _as_followed(tracks: pd.DataFrame, rules: LinkRules) -> Linked:
+    return Linked(tracks, rules, tracks["track_id"].nunique(), precursor_tracks=0, brief_cyclones=0)
 
 
 def _replace_tracks(linked: Linked, folder: Path) -> list[str]:

@@ -46,6 +46,8 @@ def claimed(folder: Path) -> Iterator[FolderRecord | None]:
         raise InputError(f"{folder} is a file; expected a folder for ⟦out⟧. Name another.")
     created = [path for path in (folder / WORK, folder / MAPS, folder, *folder.parents) if not path.exists()]
     is_new = not (folder / RECORD).exists()
+    if not is_new and FolderRecord.load(folder).feed:
+        raise InputError(f"{folder} is a feed, to which `tcdetect watch` adds files. Give another ⟦out⟧.")
     if is_new and (foreign := [name for name in (DETECTIONS, TRACKS) if (folder / name).exists()]):
         raise InputError(
             f"{folder} holds a {foreign[0]} but no {RECORD}, so tcdetect will not replace it. Move it, or "

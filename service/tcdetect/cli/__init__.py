@@ -15,6 +15,7 @@ from tcdetect.cli.plot import plot
 from tcdetect.cli.score import score
 from tcdetect.cli.serve import ServeCommand, serve
 from tcdetect.cli.track import track
+from tcdetect.cli.watch import watch
 
 __all__ = ["app", "main"]
 
@@ -41,7 +42,7 @@ def _before_any_command(
     pass
 
 
-for command in (demo, score, track, plot, classify, inspect, evaluate, calibrate):
+for command in (demo, score, watch, track, plot, classify, inspect, evaluate, calibrate):
     app.command()(command)
 app.command(cls=ServeCommand)(serve)
 

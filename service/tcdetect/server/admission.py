@@ -13,12 +13,13 @@ from typing import Any, TypeVar
 from dask.system import CPU_COUNT
 from fastapi import Request
 
+from tcdetect.inference.detector import Detector
 from tcdetect.server.failures import Cause, RequestError
 from tcdetect.server.jobs import Job, Report, Upload
 from tcdetect.server.logs import log, log_fields
 from tcdetect.server.metrics import Metrics
 from tcdetect.server.model import ServedModel
-from tcdetect.server.schemas import ClassifyQuery, DetectQuery
+from tcdetect.server.schemas import DetectQuery, JobQuery
 from tcdetect.server.settings import ServerSettings
 from tcdetect.server.uploads import check_declared_size, receive_upload, scratch_folder
 from tcdetect.server.worker_pool import WorkerPool
@@ -46,7 +47,10 @@ class Scoring:
             async with self.pool.running():
                 yield
 
-    async def answer(self, request: Request, query: DetectQuery | ClassifyQuery) -> tuple[bytes, Report]:
+    async def answer(
+        self, request: Request, query: JobQuery, detector: Detector | None = None
+    ) -> tuple[Any, Report]:
+        """What the worker makes of the upload, by default with the model that serves."""
         self._admit(request)
         self._accepted += 1
         log("accepted")
@@ -56,7 +60,7 @@ class Scoring:
                 async with asyncio.timeout(self.limits.deadline_seconds):
                     with report.timing("upload"):
                         upload = await receive_upload(request, Path(folder), self.limits.max_upload_mb)
-                    return await _while_connected(request, self._score(upload, query, report))
+                    return await _while_connected(request, self._score(upload, query, report, detector))
         except TimeoutError:
             detail = (
                 f"There was no answer within {self.limits.deadline_seconds:g} s: the service is overloaded, "
@@ -78,11 +82,11 @@ class Scoring:
             raise RequestError(Cause.QUEUE_FULL, detail, {"Retry-After": str(wait)})
 
     async def _score(
-        self, upload: Upload, query: DetectQuery | ClassifyQuery, own: Report
-    ) -> tuple[bytes, Report]:
+        self, upload: Upload, query: JobQuery, own: Report, detector: Detector | None
+    ) -> tuple[Any, Report]:
         queued = perf_counter()
         async with self.pool.borrow() as worker:
-            started, detector = perf_counter(), self.model.detector
+            started, detector = perf_counter(), detector or self.model.detector
             own.add("queue", started - queued)
             upload = upload._replace(from_page=isinstance(query, DetectQuery) and query.page)
             job = Job(upload, query, detector.manifest, detector.backend.tile, detector.backend.device)

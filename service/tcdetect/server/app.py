@@ -11,6 +11,9 @@ from fastapi_offline import FastAPIOffline
 from tcdetect import __version__
 from tcdetect.server.admission import Scoring
 from tcdetect.server.failures import RequestError
+from tcdetect.server.feed_metrics import FeedMetrics
+from tcdetect.server.feed_routes import feed_routes
+from tcdetect.server.feeds import Feeds
 from tcdetect.server.metrics import Metrics
 from tcdetect.server.middleware import RequestTracing
 from tcdetect.server.model import ServedModel
@@ -27,6 +30,8 @@ def create_app(settings: ServerSettings) -> FastAPI:
     metrics.gpu_expected.set(settings.expect_gpu or settings.device.lower().startswith("cuda"))
     model = ServedModel(settings, metrics)
     scoring = Scoring(settings, model, metrics)
+    feeds = Feeds(settings, scoring)
+    metrics.registry.register(FeedMetrics(feeds))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -34,6 +39,7 @@ def create_app(settings: ServerSettings) -> FastAPI:
         async with scoring.running():
             yield
         reloads.cancel()
+        feeds.close()
 
     app = FastAPIOffline(
         title="tcdetect",
@@ -49,6 +55,7 @@ def create_app(settings: ServerSettings) -> FastAPI:
     app.add_middleware(RequestTracing, metrics=metrics)
     answer_with_problems(app)
     app.include_router(v1_routes(scoring, settings))
+    app.include_router(feed_routes(feeds, settings))
     app.include_router(probe_routes(model, metrics))
     mount_page(app)
     # FastAPI collects the models of JSON answers only, and keeps the document that it has made.

@@ -17,8 +17,9 @@ from urllib.parse import quote
 from tcdetect.inference.backends import DeviceInUse
 from tcdetect.inference.detector import Observer
 from tcdetect.inference.manifest import Manifest
+from tcdetect.products.feeds.frames import Frame
 from tcdetect.server.failures import RequestError
-from tcdetect.server.schemas import ClassifyQuery, DetectQuery
+from tcdetect.server.schemas import JobQuery
 from tcdetect.wording import spelled
 
 _LONGEST_MESSAGE = 2_000
@@ -42,14 +43,14 @@ class Upload(NamedTuple):
     def reworded(self, message: str) -> str:
         """With the client's name for the file, and options as the page or a URL has them."""
         stored = rf"(?:{re.escape(str(self.path.parent))}/)?{self.path.stem}\.(?:bin|tif)"
-        message = spelled(message, _as_label if self.from_page else _as_parameter)
+        message = spelled(message, _as_label if self.from_page else as_parameter)
         # A damaged file's names can hold code points that UTF-8 has not.
         return (
             re.sub(stored, lambda _: self.name, message)[:_LONGEST_MESSAGE].encode(errors="replace").decode()
         )
 
 
-def _as_parameter(name: str, value: str) -> str:
+def as_parameter(name: str, value: str) -> str:
     return f"?{name}={quote(value)}"
 
 
@@ -59,7 +60,7 @@ def _as_label(name: str, value: str) -> str:
 
 class Job(NamedTuple):
     upload: Upload
-    query: DetectQuery | ClassifyQuery
+    query: JobQuery
     manifest: Manifest
     tile: tuple[int, int]  # the windows that suit the device in one run
     device: DeviceInUse
@@ -99,7 +100,7 @@ class Report(Observer):
 class Answer(NamedTuple):
     """A refusal has a report too, so that monitoring sees a feed of empty fields."""
 
-    body: bytes | RequestError
+    body: bytes | list[Frame] | RequestError
     report: Report
 
 

@@ -67,7 +67,9 @@ class Metrics:
             self._detections.labels(stage, basin)
         for result in ("success", "failure"):
             self.reloads.labels(result)
-        for route, status in product(("/v1/detect", "/v1/classify"), (200, 429, 500, 504)):
+        for route, status in product(
+            ("/v1/detect", "/v1/classify", "/v1/feeds/{name}"), (200, 429, 500, 504)
+        ):
             self.requests.labels(route, status)
             self.request_seconds.labels(route)
 

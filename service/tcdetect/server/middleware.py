@@ -15,7 +15,14 @@ from tcdetect.server.problems import problem_response
 
 _ID_HEADER = "X-Request-ID"
 _PLAIN_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
-_POLLED_ROUTES = ("/healthz", "/readyz", "/metrics")
+_POLLED_ROUTES = (
+    "/healthz",
+    "/readyz",
+    "/metrics",
+    "/v1/feeds",
+    "/v1/feeds/{name}/storms",
+    "/v1/feeds/{name}/events",
+)
 
 
 class RequestTracing:

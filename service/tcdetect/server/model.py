@@ -28,6 +28,7 @@ class ServedModel:
         self._settings, self._metrics = settings, metrics
         self._queue = InferenceQueue()
         self._reloading = asyncio.Lock()
+        self._others: dict[str, Detector] = {}
         self._adopt(*self._load())
 
     @property
@@ -49,6 +50,17 @@ class ServedModel:
             self._adopt(*loaded)
             self._metrics.reloads.labels("success").inc()
 
+    async def detector_of(self, bundle: Bundle) -> Detector:
+        """A feed goes on with the bundle that it began with, which need not be the one that serves."""
+        if bundle.fingerprint == self.bundle.fingerprint:
+            return self.detector
+        async with self._reloading:
+            if bundle.fingerprint not in self._others:
+                self._others[bundle.fingerprint] = await asyncio.to_thread(
+                    Detector.load, bundle, self._settings.device, threads=self._settings.threads
+                )
+        return self._others[bundle.fingerprint]
+
     def run(self, detector: Detector, report: Report, images: np.ndarray) -> np.ndarray:
         return self._queue.run(detector.backend, images, report)
 
@@ -69,7 +81,7 @@ class ServedModel:
         return bundle, detector
 
     def _adopt(self, bundle: Bundle, detector: Detector) -> None:
-        self.detector, self._queue.failures_in_a_row = detector, 0
+        self.bundle, self.detector, self._queue.failures_in_a_row = bundle, detector, 0
         device = detector.backend.device
         self._metrics.show_model(bundle, device)
         log("model loaded", model=bundle.manifest.name, device=device.name, cpu_reason=device.cpu_reason)

@@ -26,7 +26,7 @@ _FORM = {
     "required": ["file"],
     "additionalProperties": False,
 }
-_UPLOAD = {
+UPLOAD = {
     "requestBody": {
         "required": True,
         "content": {
@@ -35,7 +35,7 @@ _UPLOAD = {
         },
     }
 }
-_SCORING_FAILURES = documented(
+SCORING_CAUSES = (
     Cause.BAD_REQUEST,
     Cause.UPLOAD_STALLED,
     Cause.TOO_LARGE,
@@ -58,7 +58,10 @@ _PLAIN = " " + punctuation.replace("%", "")
 
 def _responses(*formats: str) -> dict[int | str, dict[str, Any]]:
     content = {MEDIA_TYPES[name]: {"schema": _SCHEMAS[name]} for name in formats}
-    return {200: {"description": "In the format asked for.", "content": content}, **_SCORING_FAILURES}
+    return {
+        200: {"description": "In the format asked for.", "content": content},
+        **documented(*SCORING_CAUSES),
+    }
 
 
 def _account_headers(report: Report) -> dict[str, str]:
@@ -76,9 +79,13 @@ def _account_headers(report: Report) -> dict[str, str]:
     }
 
 
-def v1_routes(scoring: Scoring, settings: ServerSettings) -> APIRouter:
+def guarded_router(settings: ServerSettings, tag: str) -> APIRouter:
     failures = documented(Cause.INTERNAL, Cause.BAD_KEY if settings.api_key else Cause.OTHER_SITE)
-    router = APIRouter(prefix="/v1", tags=["scoring"], dependencies=[guard_for(settings)], responses=failures)
+    return APIRouter(prefix="/v1", tags=[tag], dependencies=[guard_for(settings)], responses=failures)
+
+
+def v1_routes(scoring: Scoring, settings: ServerSettings) -> APIRouter:
+    router = guarded_router(settings, "scoring")
 
     async def answer(request: Request, query: DetectQuery | ClassifyQuery) -> Response:
         body, report = await scoring.answer(request, query)
@@ -91,7 +98,7 @@ def v1_routes(scoring: Scoring, settings: ServerSettings) -> APIRouter:
         "/detect",
         response_model=Detections,
         responses=_responses("netcdf", "geojson", "png"),
-        openapi_extra=_UPLOAD,
+        openapi_extra=UPLOAD,
     )
     async def detect(request: Request, query: Annotated[DetectQuery, Query()]) -> Response:
         """Find cyclones in a NetCDF or GRIB file of OLR or brightness temperature.
@@ -101,7 +108,7 @@ def v1_routes(scoring: Scoring, settings: ServerSettings) -> APIRouter:
         return await answer(request, query)
 
     @router.post(
-        "/classify", response_model=Classification, responses=_responses("csv"), openapi_extra=_UPLOAD
+        "/classify", response_model=Classification, responses=_responses("csv"), openapi_extra=UPLOAD
     )
     async def classify(request: Request, query: Annotated[ClassifyQuery, Query()]) -> Response:
         """Score a NetCDF stack of 64×64 patches, or one TIFF patch: one row for each, in order.
@@ -150,7 +157,7 @@ def probe_routes(model: ServedModel, metrics: Metrics) -> APIRouter:
         return await health()
 
     @router.get("/metrics", response_class=PlainTextResponse)
-    async def prometheus_metrics() -> Response:
+    def prometheus_metrics() -> Response:
         """In Prometheus's text format."""
         return Response(generate_latest(metrics.registry), media_type="text/plain; version=0.0.4")
 

@@ -7,9 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from tcdetect.inference.manifest import Manifest, Probability, Thresholds
 from tcdetect.outputs import ATTRIBUTES, CORE_MEASURES, CYCLONE, MEASURES, PRECURSOR
+from tcdetect.products.feeds.bulletin import Bulletin, Event
 from tcdetect.read_options import ReadOptions
 from tcdetect.server.settings import RequestLimits
 
+FEED_NAME = "[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 _LONGEST_OPTION = 256
 _WARNINGS = "What was left out or overruled, in the sentences that the command line prints."
 
@@ -30,11 +32,14 @@ class _Query(BaseModel):
         return ReadOptions(*(getattr(self, option.name, "") or None for option in fields(ReadOptions)))
 
 
-class DetectQuery(_Query):
-    format: Literal["netcdf", "json", "geojson", "png"] = Field("netcdf", description="The answer's format.")
+class _FieldQuery(_Query):
     accumulation: str = Field(
         "", max_length=_LONGEST_OPTION, description="The period over which J m-2 were summed: `1h`."
     )
+
+
+class DetectQuery(_FieldQuery):
+    format: Literal["netcdf", "json", "geojson", "png"] = Field("netcdf", description="The answer's format.")
     geography: bool = Field(True, description="Weigh detections by land, latitude and season.")
     step: int = Field(0, ge=0, description="With `png`: the time to draw, from 0.")
     layers: bool = Field(False, description="With `json`: add the web page's images, and the maps.")
@@ -43,6 +48,22 @@ class DetectQuery(_Query):
 
 class ClassifyQuery(_Query):
     format: Literal["csv", "json"] = Field("csv", description="The answer's format.")
+
+
+class FeedQuery(_FieldQuery):
+    geography: bool | None = Field(
+        None,
+        description="Weigh detections by land, latitude and season. A feed keeps its first, by default on.",
+    )
+
+
+JobQuery = DetectQuery | ClassifyQuery | FeedQuery
+
+
+class EventsQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    after: int = Field(0, ge=0, le=2**53, description="The number of the last event that you have.")
 
 
 def _measures(blank: bool) -> dict[str, Any]:
@@ -103,6 +124,28 @@ class Classification(BaseModel):
     thresholds: Thresholds
     warnings: list[str] = Field(description=_WARNINGS)
     patches: list[Patch]  # type: ignore[valid-type]
+
+
+class FeedUpdate(Bulletin):
+    frames_added: int = Field(description="The file's times that the feed did not have yet.")
+    warnings: list[str] = Field(description=_WARNINGS)
+
+
+class FeedEvents(BaseModel):
+    events: list[Event]
+    more: bool = Field(description="The answer is full, so ask again.")
+
+
+class FeedSummary(BaseModel):
+    name: str = Field(examples=["atlantic"])
+    time: str | None = Field(description="Its newest frame's.")
+    active_storms: int
+    last_event: int
+
+
+class FeedList(BaseModel):
+    enabled: bool = Field(description="False if the service was started without --feeds.")
+    feeds: list[FeedSummary]
 
 
 class ModelInfo(BaseModel):

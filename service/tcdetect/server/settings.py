@@ -44,6 +44,11 @@ class ServerSettings(BaseSettings, RequestLimits):
     threads: int | None = Field(None, ge=1, description="For inference. By default, all cores.")
     workers: int | None = Field(None, ge=1, description="For decoding. By default, half the cores, 2 to 8.")
     queue: int = Field(16, ge=0, description="Requests that may wait for a worker.")
+    feeds: Path | None = Field(None, description="A folder in which to keep named feeds.")
+    max_feeds: int = Field(32, ge=1, description="In that folder.")
+    feed_keep_days: float | None = Field(
+        None, ge=0, le=1e6, description="How long feeds keep maps. By default, as each did before, or 7."
+    )
 
     def __init__(self, **values: Any) -> None:
         try:

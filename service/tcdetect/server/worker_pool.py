@@ -57,7 +57,7 @@ class Worker:
             pid = await asyncio.wrap_future(self._thread.submit(self._hand_over, job))
             log("started", worker=pid)
             answer = await asyncio.wrap_future(self._thread.submit(self._converse, network))
-            is_sound = isinstance(answer.body, bytes)
+            is_sound = not isinstance(answer.body, RequestError)
             return answer
         finally:
             # A library that has met a damaged file is not trusted with the next one.

@@ -76,7 +76,7 @@ class _Chains:
             between = self.place[before] * until[:, None] + self.place[after] * since[:, None]
             gain = self._closeness(between, starts, PRECURSOR_DRIFT_KMH * np.minimum(since, until))
             gain *= self._in_reach(before, starts, since) & self._in_reach(after, starts, until)
-            rows, columns = _best_pairs(gain)
+            rows, columns = best_pairs(gain)
             self.successor[before[rows]], self.successor[starts[columns]] = starts[columns], after[rows]
             self.has_predecessor[starts[columns]] = True
             gaps[still_open[rows]] = starts[columns]
@@ -125,7 +125,7 @@ class _Chains:
         gain = self._closeness(expected, starts, drift_km(elapsed, drift_kmh))
         # A track seen a moment ago has a better claim than one lost for a day.
         gain *= self._in_reach(ends, starts, elapsed) * priority / elapsed[:, None]
-        rows, columns = _best_pairs(gain)
+        rows, columns = best_pairs(gain)
         ends, starts, elapsed = ends[rows], starts[columns], elapsed[rows, None]
         self.successor[ends], self.has_predecessor[starts] = starts, True
         self.last_cyclone[starts] = np.fmax(self.last_cyclone[starts], self.last_cyclone[ends])
@@ -133,17 +133,20 @@ class _Chains:
         self.velocity[starts] = travelled / (_COURSE_MEMORY_HOURS + elapsed)
 
     def _closeness(self, expected: np.ndarray, starts: np.ndarray, strayed_km: np.ndarray) -> np.ndarray:
-        """1 where a detection lies as expected, falling to 0 at the edge of the search."""
-        expected = expected / np.sqrt((expected**2).sum(axis=1, keepdims=True))
-        radius = (POSITION_SLACK_KM + strayed_km)[:, None]
-        return np.maximum(1 - (_distances_km(expected, self.place[starts]) / radius) ** 2, 0)
+        return closeness(expected, self.place[starts], POSITION_SLACK_KM + strayed_km)
 
     def _in_reach(self, ends: np.ndarray, starts: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
         reach = POSITION_SLACK_KM + self.rules.max_speed_kmh * elapsed[:, None]
         return _distances_km(self.place[ends], self.place[starts]) <= reach
 
 
-def _best_pairs(gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def closeness(expected: np.ndarray, places: np.ndarray, radius_km: np.ndarray) -> np.ndarray:
+    """(expected, place): 1 where a detection lies as expected, falling to 0 at the edge of the search."""
+    expected = expected / np.sqrt((expected**2).sum(axis=1, keepdims=True))
+    return np.maximum(1 - (_distances_km(expected, places) / radius_km[:, None]) ** 2, 0)
+
+
+def best_pairs(gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = linear_sum_assignment(gain, maximize=True)
     allowed = gain[rows, columns] > 0
     return rows[allowed], columns[allowed]

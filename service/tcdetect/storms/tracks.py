@@ -77,6 +77,14 @@ def link(detections: pd.DataFrame, rules: LinkRules, scored_times: np.ndarray | 
     return Linked(tracks, rules, int(is_cyclone.sum()), int(is_precursor.sum()), int(brief.sum()))
 
 
+def is_storm(hours: np.ndarray, is_cyclone: np.ndarray, rules: LinkRules) -> bool:
+    """Whether `link` would keep one track of these points, which are in the order of time."""
+    if np.ptp(hours) < rules.min_life_hours - TIME_SLACK_HOURS:
+        return False
+    points = pd.DataFrame({"chain": 0, "hours": hours, "is_cyclone": is_cyclone})
+    return bool(_persists(points, np.zeros(0), rules).any())
+
+
 def _persists(points: pd.DataFrame, cuts: np.ndarray, rules: LinkRules) -> pd.Series:
     """For each chain with a cyclone point, whether it is a cyclone for long enough to be a storm."""
     is_cyclone = points["is_cyclone"]

@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -19,6 +21,7 @@ from tcdetect.notices import collected_warnings
 from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
 from tcdetect.plots.rasters import encode_layers
+from tcdetect.read_options import ReadOptions
 from tcdetect.server.jobs import Report, StepSummary, Upload
 from tcdetect.server.schemas import DetectQuery
 from tcdetect.server.settings import RequestLimits
@@ -32,23 +35,12 @@ _MARGIN = (WINDOW - STRIDE) // 2
 def detect(
     upload: Upload, query: DetectQuery, detector: Detector, limits: RequestLimits, report: Report
 ) -> bytes:
-    watch = _Watch(report, limits, detector.manifest.channels, query.layers and query.format == "json")
-    with collected_warnings() as notices:
-        with report.timing("decode"):
-            olr = open_field(
-                upload.path, **query.reading.given, max_cells=limits.max_cells, max_steps=limits.max_steps
-            )
-        olr.attrs["source"] = upload.name
-        with olr:
-            wanted = _one_step(olr, query.step) if query.format == "png" else olr
-            maps = detector.detect(wanted, observer=watch)
-
+    watch = Watch(report, limits, detector.manifest.channels, query.layers and query.format == "json")
+    choose = partial(_one_step, step=query.step) if query.format == "png" else lambda olr: olr
+    maps = score_upload(upload, query.reading, choose, detector, limits, report, watch)
     with report.timing("encode"):
         detections = find_detections(maps, geography=query.geography)
-        report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
-        report.reading = {key: upload.reworded(maps.attrs[f"input_{key}"]) for key in ("variable", "units")}
-        report.windows = int(maps["probability"].count())
-        report.detections, report.newest_time = count_by_basin(detections), newest_past_time(maps)
+        report.detections = count_by_basin(detections)
         match query.format:
             case "netcdf":
                 return bodies.netcdf(maps, report, upload.path.parent)
@@ -62,7 +54,31 @@ def detect(
                 return map_png(maps, detections, watch.pixels)
 
 
-class _Watch(Observer):
+def score_upload(
+    upload: Upload,
+    reading: ReadOptions,
+    choose: Callable[[xr.DataArray], xr.DataArray],
+    detector: Detector,
+    limits: RequestLimits,
+    report: Report,
+    watch: Observer,
+) -> xr.Dataset:
+    """The maps of the steps that `choose` gives. What was read and warned of goes into the report."""
+    with collected_warnings() as notices:
+        with report.timing("decode"):
+            olr = open_field(
+                upload.path, **reading.given, max_cells=limits.max_cells, max_steps=limits.max_steps
+            )
+        olr.attrs["source"] = upload.name
+        with olr:
+            maps = detector.detect(choose(olr), observer=watch)
+    report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
+    report.reading = {key: upload.reworded(maps.attrs[f"input_{key}"]) for key in ("variable", "units")}
+    report.windows, report.newest_time = int(maps["probability"].count()), newest_past_time(maps)
+    return maps
+
+
+class Watch(Observer):
     """Keeps what the metrics and the pictures need of each step."""
 
     def __init__(self, report: Report, limits: RequestLimits, channels: Channels, wants_layers: bool) -> None:

@@ -16,10 +16,11 @@ from tcdetect.inference.detector import Detector
 from tcdetect.server.failures import Cause, RequestError
 from tcdetect.server.jobs import STARTED, Answer, Bug, Job, Report
 from tcdetect.server.logs import configure_logging
-from tcdetect.server.schemas import DetectQuery
+from tcdetect.server.schemas import DetectQuery, FeedQuery
 from tcdetect.server.settings import MEGABYTE, RequestLimits
 from tcdetect.server.worker.classify_job import classify
 from tcdetect.server.worker.detect_job import detect
+from tcdetect.server.worker.feed_job import feed_frames
 from tcdetect.server.worker.hdf5_checks import inflate_upload, screen_hdf5
 
 _GRACE_SECONDS = 5
@@ -56,6 +57,8 @@ def _outcome(job: Job, detector: Detector, limits: RequestLimits) -> Answer | Bu
         screen_hdf5(job.upload.path, limits)
         if isinstance(job.query, DetectQuery):
             return Answer(detect(job.upload, job.query, detector, limits, report), report)
+        if isinstance(job.query, FeedQuery):
+            return Answer(feed_frames(job.upload, job.query, detector, limits, report), report)
         return Answer(classify(job.upload, job.query, detector, limits, report), report)
     except InputError as error:
         cause = Cause.TOO_LARGE if isinstance(error, TooLargeError) else Cause.BAD_FILE

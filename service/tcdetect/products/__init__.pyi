@@ -1,0 +1,1 @@
+from .feeds.feed import Feed as Feed

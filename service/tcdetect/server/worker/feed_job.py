@@ -1,0 +1,21 @@
+"""A job from /v1/feeds: the frames that the service then commits."""
+
+import pandas as pd
+
+from tcdetect.inference.detector import Detector
+from tcdetect.products.feeds.frames import Frame, frames_of, in_time_order
+from tcdetect.server.jobs import Report, Upload
+from tcdetect.server.schemas import FeedQuery
+from tcdetect.server.settings import RequestLimits
+from tcdetect.server.worker.detect_job import Watch, count_by_basin, score_upload
+
+
+def feed_frames(
+    upload: Upload, query: FeedQuery, detector: Detector, limits: RequestLimits, report: Report
+) -> list[Frame]:
+    watch = Watch(report, limits, detector.manifest.channels, wants_layers=False)
+    maps = score_upload(upload, query.reading, in_time_order, detector, limits, report, watch)
+    with report.timing("encode"):
+        frames = list(frames_of(maps, upload.name, "", report.warnings, upload.path.parent))
+        report.detections = count_by_basin(pd.concat(frame.peaks for frame in frames))
+    return frames
