@@ -50,10 +50,10 @@ def cut(
     wind_minutes: Annotated[int, typer.Option(help="The tracks' winds are means over 1 or 10 minutes.")] = 1,
 ) -> None:
     """Cut labelled patches from fields and tracks, split by storm into train, val and test files."""
-    from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
+    from tcdetect_training.data.folder import tracks_for
     from tcdetect_training.data.patches import Cutter, write_patches
 
-    cutter = Cutter(BestTracks(read_best_tracks(tracks)), lead_hours, negatives_per_frame, wind_minutes)
+    cutter = Cutter(tracks_for(tracks, fields[0]), lead_hours, negatives_per_frame, wind_minutes)
     counts = write_patches(cutter.patches(fields), data / "patches", source)
     for split in ("train", "val", "test"):
         typer.echo(f"{split}: {counts[split, 1]} positives, {counts[split, 0]} negatives")

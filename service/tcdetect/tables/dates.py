@@ -5,10 +5,14 @@ from calendar import month_name
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+import cftime
+import numpy as np
 import pandas as pd
 
+from tcdetect.calendars import EPOCH, REAL_CALENDAR
 from tcdetect.errors import InputError
 from tcdetect.tables.sheet import Sheet, each, number_in
+from tcdetect.tables.ticks import REAL_CALENDARS, plain_calendar
 from tcdetect.tables.units import ZONE, zone_hours
 
 _PARTS = ("year", "month", "day", "hour", "minute")
@@ -22,6 +26,7 @@ HEADINGS = {
     "hour": ("hour", "hr", "hh"),
     "local_time": ("local_time", "local_hour"),
     "zone": ("time_zone", "timezone", "tz", "utc_offset"),
+    "calendar": ("calendar",),
 }
 
 _EXPECTED = "a date and time such as 2017-09-05 06:00"
@@ -60,24 +65,43 @@ _CLOCK = re.compile(
 )
 _CLOCK_ALONE = r"\d\d?:\d\d[^/]{0,16}|\d{1,4}(\.\d*)? ?[a-z]{0,4}"
 _FORMAT_WORDS = r"\b([ymdhst]+|iso ?(8601)?|24 ?h|date|time|text|(year|month|day|hour|minute)s?|hrs?|min)\b"
+_STATED_CALENDAR = (
+    r"(?:(?<=calendar)|(?=\S+(?: day)? calendar))\W*"
+    r"(36[056][-_ ]day|no[-_]?leap|all[-_]leap|julian|standard|(?:proleptic_)?gregorian)"
+)
 _SPREADSHEET_SERIAL = r"\d{5}([.,]\d+)?(?= |$)"
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 
-def read_times(sheet: Sheet) -> pd.Series:
-    """NaT in the faulty rows of a patient sheet."""
-    text, headings = spelled_times(sheet)
+def read_calendar(sheet: Sheet, usual: str) -> str:
+    """The calendar that a column or the title states, or else `usual`."""
+    stated = set(sheet.text("calendar").unique()) - {""} or set(re.findall(_STATED_CALENDAR, sheet.title))
+    try:
+        (calendar,) = {plain_calendar(re.sub("[- ]", "_", name)) for name in stated or {usual}}
+    except ValueError as error:
+        raise InputError(
+            f"{sheet.name} is said to be in the calendar {' and '.join(sorted(stated or {usual}))}; expected "
+            "one of standard, julian, noleap, all_leap and 360_day. Correct it."
+        ) from error
+    if calendar != REAL_CALENDAR:
+        sheet.reading.append(f"dates in the {calendar} calendar" + " (assumed)" * (not stated))
+    return calendar
+
+
+def read_times(sheet: Sheet, calendar: str = REAL_CALENDAR) -> pd.Series:
+    """As ticks of this calendar. NaT in the faulty rows of a patient sheet."""
+    text, headings = spelled_times(sheet, calendar)
     stated = " ".join(sheet.units.get(heading, "") for heading in headings)
     lower = text.str.lower()
-    is_iso = lower.str.fullmatch(_ISO)
+    is_iso = lower.str.fullmatch(_ISO) & (calendar == REAL_CALENDAR)
     times = pd.to_datetime(text.where(is_iso), format="ISO8601", errors="coerce").astype("M8[us]")
     zones = sheet.text("zone").str.lower()
     zones = zones.mask(zones.str.fullmatch(r"\d\d?"), "+" + zones)
     if not is_iso.all():
         order = "ymd" if "year" in headings else _stated_order(stated)
-        times[~is_iso], own_zones = _read_spellings(sheet, text[~is_iso], order)
+        times[~is_iso], own_zones = _read_spellings(sheet, text[~is_iso], order, calendar)
         zones.update(own_zones[own_zones != ""])
-    sheet.refuse(times.isna(), text, _EXPECTED)
+    sheet.refuse(times.isna(), text, _EXPECTED + f" in the {calendar} calendar" * (calendar != REAL_CALENDAR))
 
     zone = _stated_zone(sheet, headings)
     zones = zones.mask(zones == "", zone)
@@ -87,7 +111,7 @@ def read_times(sheet: Sheet) -> pd.Series:
     return times - pd.to_timedelta(hours.fillna(0), unit="h").astype("m8[us]")
 
 
-def spelled_times(sheet: Sheet) -> tuple[pd.Series, list[str]]:
+def spelled_times(sheet: Sheet, calendar: str = REAL_CALENDAR) -> tuple[pd.Series, list[str]]:
     """One text for each row, from a column, a date and a time, or a date's parts; and the headings used."""
     if not (sheet.present("time") or sheet.present("date")):
         sheet.require(["year", "month", "day"] if sheet.present("year") else ["time"])
@@ -98,7 +122,10 @@ def spelled_times(sheet: Sheet) -> tuple[pd.Series, list[str]]:
         return time, used
     used += sheet.present("date")
     if not sheet.present("date") and sheet.present("day") and not has_date.all():
-        date = _whole(sheet, "year") + "-" + _whole(sheet, "month") + "-" + _whole(sheet, "day")
+        # Models count their years from 1, and agencies drop the century.
+        year = _whole(sheet, "year")
+        year = year.mask(year.str.len() > (2 if calendar in REAL_CALENDARS else 0), year.str.zfill(4))
+        date = year + "-" + _whole(sheet, "month") + "-" + _whole(sheet, "day")
         used += _PARTS[:3]
     date, clock = date.mask(has_date, time), time.mask(has_date, "")
     if sheet.present("hour") and (clock == "").all():
@@ -147,9 +174,11 @@ def _stated_zone(sheet: Sheet, headings: list[str]) -> str:
     return zones.pop()
 
 
-def _read_spellings(sheet: Sheet, text: pd.Series, order: str | None) -> tuple[pd.Series, pd.Series]:
+def _read_spellings(
+    sheet: Sheet, text: pd.Series, order: str | None, calendar: str
+) -> tuple[pd.Series, pd.Series]:
     """Local times and their zones, with day, month and year in the one order that suits the column."""
-    readings = each(text, _readings)
+    readings = each(text, lambda cell: _readings(cell, calendar))
     local = pd.DataFrame(
         {o: pd.Series([r[o][0] if o in r else None for r in readings], text.index, "M8[us]") for o in _ORDERS}
     )
@@ -195,14 +224,14 @@ def _has_one_order(text: str) -> bool:
     )
 
 
-def _readings(text: str) -> dict[str, tuple[datetime, str]]:
+def _readings(text: str, calendar: str) -> dict[str, tuple[np.datetime64, str]]:
     """The local time and the zone, for each order of day, month and year in which the date exists."""
     text = re.sub(_WEEKDAY, "", text[:100].lower().replace("−", "-")).strip(" ,'")
     if serial := re.match(_SPREADSHEET_SERIAL, text):
         start = _SPREADSHEET_EPOCH + timedelta(minutes=round(number_in(serial[0]) * 1440))
         text = f"{start:%Y-%m-%d}{text[serial.end() :] or f' {start:%H:%M}'}"
     text = re.sub(r"^(\d{8,14})\.0+\b", r"\1", text)
-    readings: dict[str, tuple[datetime, str]] = {}
+    readings: dict[str, tuple[np.datetime64, str]] = {}
     for pattern, orders in _DATES:
         if not (date := pattern.search(text)):
             continue
@@ -211,20 +240,24 @@ def _readings(text: str) -> dict[str, tuple[datetime, str]]:
         for order in orders:
             with suppress(ValueError):
                 if clock:
-                    time = _date(dict(zip(order, date.groups(), strict=False))) + _time_of_day(clock)
-                    readings.setdefault(order, (time, clock["zone"]))
+                    day = _date(dict(zip(order, date.groups(), strict=False)), calendar)
+                    readings.setdefault(order, (day + np.timedelta64(_time_of_day(clock)), clock["zone"]))
         if not re.match(r"\d{6}", text):
             break
     return readings
 
 
-def _date(parts: dict[str, str]) -> datetime:
+def _date(parts: dict[str, str], calendar: str) -> np.datetime64:
     year = int(parts["y"])
     if len(parts["y"]) <= 2:
         # Best tracks describe the past, so a two-digit year is in the last hundred.
         latest = datetime.now().year
         year = latest - (latest - year) % 100
-    return datetime(year, _MONTHS.get(parts["m"]) or int(parts["m"]), int(parts["d"]))
+    month, day = _MONTHS.get(parts["m"]) or int(parts["m"]), int(parts["d"])
+    if calendar == REAL_CALENDAR:
+        return np.datetime64(datetime(year, month, day))
+    date = cftime.datetime(year, month, day, calendar=calendar)
+    return np.datetime64(int(cftime.date2num(date, EPOCH, calendar)), "s")
 
 
 def _time_of_day(clock: re.Match[str]) -> timedelta:

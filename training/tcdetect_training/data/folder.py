@@ -16,6 +16,7 @@ from tcdetect.grades import one_minute_wind
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.lattice import PIXEL_DEGREES, STRIDE, WINDOW, Region
 from tcdetect.sphere import distance_km, wrap_longitude
+from tcdetect.tables.ticks import calendar_of
 
 CLEAR_OF_TRACKS_KM = 600
 # A system is there for a while before its track begins and after it ends.
@@ -36,10 +37,10 @@ def read_frames(path: Path, tracks: BestTracks) -> Iterator[LabelledFrame]:
     """The steps of one dated series of fields, read one at a time."""
     with open_field(path) as field:
         regrid = regridder_for(field)
-        if "member" in field.dims or "time" not in field.coords or field["time"].dtype.kind != "M":
+        if "member" in field.dims or "time" not in field.coords:
             raise InputError(
-                f"{path} has several members, or no dates in the standard calendar; expected one series "
-                "to match with the tracks. Select a member, or convert the calendar."
+                f"{path} has several members, or no dates; expected one series to match with the tracks. "
+                "Select a member, or add its times."
             )
         region = regrid.region
         for time, step in zip(field["time"].to_numpy(), field, strict=True):
@@ -74,6 +75,12 @@ def data_files(data: Path, kind: str, split: str) -> list[Path]:
         # Folders of TIFFs: the competition's own train/, or such as patches/nicam-train/.
         paths += [path for path in (data / split, *sorted((data / kind).glob("*"))) if path.is_dir()]
     return [path for path in paths if split in path.stem.split("-")]
+
+
+def tracks_for(path: Path, field: Path) -> BestTracks:
+    """Tracks in the calendar that their file states, or else in this field's."""
+    with open_field(field) as olr:
+        return BestTracks(read_best_tracks(path, calendar=calendar_of(olr.coords.get("time", []))))
 
 
 def tracks_in(data: Path) -> BestTracks:

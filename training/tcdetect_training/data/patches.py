@@ -16,6 +16,7 @@ from tcdetect.files import atomic_path
 from tcdetect.grades import ten_minute_wind
 from tcdetect.lattice import STRIDE, WINDOW
 from tcdetect.notices import warn
+from tcdetect.tables.ticks import to_ticks
 from tcdetect_training.data.folder import LabelledFrame, read_frames
 
 PATCHES_PER_FILE = 5_000
@@ -34,7 +35,7 @@ class CutPatch(NamedTuple):
     @property
     def split(self) -> str:
         """By storm, or for a negative by week. Hashed, so that adding data moves nothing."""
-        key = self.storm_id or str(self.time.astype("M8[W]"))
+        key = self.storm_id or str(to_ticks([self.time])[0].astype("M8[W]"))
         return _SPLITS[int.from_bytes(hashlib.sha256(key.encode()).digest()) % len(_SPLITS)]
 
 
@@ -67,10 +68,7 @@ class Cutter:
             )
 
     def _positives(self, frame: LabelledFrame) -> Iterator[CutPatch]:
-        systems = frame.systems
-        lead = (self.tracks.genesis.reindex(systems["track_id"]).to_numpy() - frame.time) / np.timedelta64(
-            1, "h"
-        )
+        systems, lead = frame.systems, frame.systems["hours_to_genesis"]
         for system in systems[systems["is_cyclone"] | ((lead > 0) & (lead <= self.lead_hours))].itertuples():
             top, left = (round(pixel - (WINDOW - 1) / 2) for pixel in (system.y, system.x))
             wind = float(ten_minute_wind(system.wind, self.wind_minutes))

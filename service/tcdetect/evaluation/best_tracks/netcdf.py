@@ -45,6 +45,8 @@ def read_netcdf(path: Path, headings: Headings) -> Sheet:
                 with reporting_damage(path.name):
                     values = variable.to_numpy()[tuple(places[dim] for dim in variable.dims)]
                 values, units[heading] = _decoded(path.name, np.broadcast_to(values, kept.shape), variable)
+                if " since " in str(variable.attrs.get("units")):
+                    columns["calendar"] = np.full(len(kept), _calendar(variable))
                 columns[heading] = _as_text(values)
         # CLIMADA keeps a storm's identifier and its wind's unit in the file's attributes.
         stated = {key.lower(): str(value) for key, value in file.attrs.items()}
@@ -96,13 +98,16 @@ def _ragged_places(name: str, file: xr.Dataset, places: dict) -> dict:
     return {}
 
 
+def _calendar(variable: xr.Variable) -> str:
+    return str(variable.attrs.get("calendar", variable.attrs.get("time_calendar", "standard"))).strip()
+
+
 def _decoded(name: str, values: np.ndarray, variable: xr.Variable) -> tuple[np.ndarray, str]:
     """The values, with CF's times as dates, and their unit."""
     unit = str(variable.attrs.get("units", ""))
     if " since " not in unit:
         return values, unit.lower()
-    calendar = str(variable.attrs.get("calendar", variable.attrs.get("time_calendar", "standard"))).strip()
-    known = pd.notna(values)
+    calendar, known = _calendar(variable), pd.notna(values)
     coded = xr.Variable("point", values[known], {"units": unit, "calendar": calendar})
     try:
         dates = xr.coders.CFDatetimeCoder().decode(coded).to_numpy()

@@ -1,10 +1,12 @@
 """Best tracks from the agencies' and trackers' formats, or from a plain table."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tcdetect.calendars import date_text
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import statuses
 from tcdetect.evaluation.best_tracks.text import read_headerless
@@ -13,6 +15,7 @@ from tcdetect.notices import warn
 from tcdetect.sphere import wrap_longitude
 from tcdetect.tables import angles, dates, winds
 from tcdetect.tables.sheet import Sheet, each, read_sheet
+from tcdetect.tables.ticks import to_dates, to_ticks
 
 _NAMES = ("name", "storm_name")
 _HEADINGS = {
@@ -28,21 +31,26 @@ _LONGEST_GAP = pd.Timedelta(days=30)
 _MOST_FAULTS_NAMED = 5
 _HURRICANE_KNOTS = 64
 
-_TimeSpan = tuple[np.datetime64, np.datetime64]
+_TimeSpan = tuple[Any, Any]
 
 
-def read_best_tracks(path: str | Path, period: _TimeSpan | None = None) -> pd.DataFrame:
+def read_best_tracks(
+    path: str | Path, period: _TimeSpan | None = None, calendar: str = "standard"
+) -> pd.DataFrame:
     """Read observed or modelled tracks.
 
     Args:
         path: IBTrACS, HURDAT2, an ATCF b-deck, StitchNodes' output, track NetCDF, or a plain table.
         period: The first and last time that matter. A malformed row that lies more than 30 days outside it is
             left out with a warning.
+        calendar: The CF calendar of its dates, such as "360_day", unless the file states its own.
 
     Returns:
         One row for each track and time, in that order: `track_id`, `time` (UTC), `lat` (degrees north), `lon`
         (degrees east, in [-180, 180)), `wind` (kt) and `status` (two letters, or "" where unknown).
-        `attrs["reading"]` is a sentence on the units and zones that were stated or assumed.
+        Times are datetime64 in the real calendar, and cftime dates in any other. `attrs["reading"]` is a
+        sentence on the units and zones that were stated or assumed, and `attrs["wind_minutes"]` what the
+        heading says that the winds are means over, or None.
 
     Raises:
         InputError: The format, a unit or a time zone is not understood, or any other row is malformed.
@@ -62,10 +70,12 @@ def read_best_tracks(path: str | Path, period: _TimeSpan | None = None) -> pd.Da
     _drop_remarks(sheet)
     if sheet.cells.empty:
         raise InputError(f"{sheet.name} has a header and no rows; expected one row for each track and time.")
-    tracks = _without_faults(sheet, _read_columns(sheet), period)
-    tracks = statuses.with_statuses_supplied(sheet, _with_winds_between(_with_namesakes_apart(tracks)))
+    calendar = dates.read_calendar(sheet, calendar)
+    tracks = _without_faults(sheet, _read_columns(sheet, calendar), period, calendar)
+    tracks = _with_winds_between(_with_namesakes_apart(tracks, calendar))
+    tracks = statuses.with_statuses_supplied(sheet, tracks).assign(time=to_dates(tracks["time"], calendar))
     _check_assumed_knots(sheet, tracks)
-    tracks.attrs["reading"] = sheet.describe()
+    tracks.attrs = {"reading": sheet.describe(), "wind_minutes": winds.averaging_minutes(sheet)}
     return tracks
 
 
@@ -94,7 +104,7 @@ def _drop_remarks(sheet: Sheet) -> None:
     sheet.cells = sheet.cells.drop(remarks[remarks > sheet.cells.index.difference(unplaced.index).max()])
 
 
-def _read_columns(sheet: Sheet) -> pd.DataFrame:
+def _read_columns(sheet: Sheet, calendar: str) -> pd.DataFrame:
     identifiers = sheet.filled(sheet.present("track_id")[0])
     sheet.refuse(identifiers == "", identifiers, "the track's name or number in every row")
     # Only StitchNodes gives each point's grid index beside the parts of its date.
@@ -103,7 +113,7 @@ def _read_columns(sheet: Sheet) -> pd.DataFrame:
     tracks = pd.DataFrame(
         {
             "track_id": identifiers,
-            "time": dates.read_times(sheet),
+            "time": dates.read_times(sheet, calendar),
             "lat": angles.read_angles(sheet, "lat"),
             "lon": lon.where(lon.between(-180, 180, "left"), wrap_longitude(lon).round(8)),
             "wind": knots,
@@ -119,20 +129,26 @@ def _read_columns(sheet: Sheet) -> pd.DataFrame:
         )
     tracks = tracks[~commented & (~tracks.duplicated() | tracks.index.isin(sheet.faults))]
     sound = tracks[~tracks.index.isin(sheet.faults)]
-    repeated = sound["time"][sound.duplicated(["track_id", "time"])].astype(str)
+    repeated = _spelled(sound["time"][sound.duplicated(["track_id", "time"])], calendar)
     sheet.refuse(repeated.notna(), repeated, "one position for each track and time")
     return tracks
 
 
-def _without_faults(sheet: Sheet, tracks: pd.DataFrame, period: _TimeSpan | None) -> pd.DataFrame:
+def _spelled(ticks: pd.Series, calendar: str) -> pd.Series:
+    return pd.Series(to_dates(ticks, calendar), ticks.index, name=ticks.name).map(date_text).astype(str)
+
+
+def _without_faults(
+    sheet: Sheet, tracks: pd.DataFrame, period: _TimeSpan | None, calendar: str
+) -> pd.DataFrame:
     is_faulty = tracks.index.isin(sheet.faults)
     faults = {line: sheet.faults[line] for line in tracks.index[is_faulty]}
     if not faults:
         return tracks
     if period is None or is_faulty.all():
         raise sheet.error(faults)
-    first, last = (times[is_faulty] for times in _possible_times(sheet, tracks))
-    start, end = np.array(period, "M8[s]") + np.array([-1, 1]) * _LONGEST_GAP.to_numpy().astype("m8[s]")
+    first, last = (times[is_faulty] for times in _possible_times(sheet, tracks, calendar))
+    start, end = to_ticks(period, calendar) + np.array([-1, 1]) * _LONGEST_GAP.to_numpy().astype("m8[s]")
     is_far = (last < start) | (first > end)
     if not is_far.all():
         raise sheet.error({line: faults[line] for line in is_far.index[~is_far]})
@@ -143,11 +159,12 @@ def _without_faults(sheet: Sheet, tracks: pd.DataFrame, period: _TimeSpan | None
     return tracks[~is_faulty]
 
 
-def _possible_times(sheet: Sheet, tracks: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+def _possible_times(sheet: Sheet, tracks: pd.DataFrame, calendar: str) -> tuple[pd.Series, pd.Series]:
     """The first and last time that each row may be of: its own, else its year's, track's or neighbours'."""
     times = tracks["time"]
-    spelled = dates.spelled_times(sheet)[0][times.index[times.isna()]]
-    year = pd.to_datetime(spelled.str.extract(r"\b((?:18|19|20)\d\d)")[0], format="%Y").reindex(times.index)
+    spelled = dates.spelled_times(sheet, calendar)[0][times.index[times.isna()]]
+    new_year = spelled.str.extract(r"\b((?:18|19|20)\d\d)")[0].dropna() + "-01-01"
+    year = pd.Series(to_ticks(new_year, calendar), new_year.index).reindex(times.index)
     in_track = times.groupby(tracks["track_id"].mask(tracks["track_id"] == ""))
     around = pd.concat([times.ffill(), times.bfill()], axis=1)
     first, last = (
@@ -170,12 +187,12 @@ def _check_assumed_knots(sheet: Sheet, tracks: pd.DataFrame) -> None:
         )
 
 
-def _with_namesakes_apart(tracks: pd.DataFrame) -> pd.DataFrame:
+def _with_namesakes_apart(tracks: pd.DataFrame, calendar: str) -> pd.DataFrame:
     """Sorted. Names and numbers return in later seasons, and such a storm gets its first date added."""
     tracks = tracks.sort_values(["track_id", "time"])
     returns = tracks.groupby("track_id")["time"].diff() > _LONGEST_GAP
     since = tracks["time"].where(returns).groupby(tracks["track_id"]).ffill().dropna()
-    tracks.loc[since.index, "track_id"] += since.dt.strftime(" %Y-%m-%d")
+    tracks.loc[since.index, "track_id"] += " " + _spelled(since, calendar).str[:10]
     return tracks.sort_values(["track_id", "time"], ignore_index=True)
 
 

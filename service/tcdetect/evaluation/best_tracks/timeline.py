@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from tcdetect.calendars import date_text
+from tcdetect.errors import InputError
 from tcdetect.grades import is_cyclone
 from tcdetect.sphere import wrap_longitude
+from tcdetect.tables.ticks import REAL_CALENDARS, calendar_of, to_dates, to_ticks
 
 _YEAR = np.timedelta64(round(365.2425 * 86_400), "s")
 _LONGEST_QUIET = np.timedelta64(366, "D")
@@ -29,7 +32,7 @@ class BestTracks:
     """A best-track table, interpolated linearly in time.
 
     Args:
-        table: As `read_best_tracks` gives it.
+        table: As `read_best_tracks` gives it, in any calendar. Times that are asked for must be in the same.
 
     Examples:
         >>> times = pd.to_datetime(["2000-09-01 00:00", "2000-09-01 06:00"])
@@ -39,14 +42,26 @@ class BestTracks:
     """
 
     def __init__(self, table: pd.DataFrame) -> None:
-        self._fixes = table.astype({"time": "M8[s]"}).sort_values(["track_id", "time"], ignore_index=True)
+        self.calendar = calendar_of(table["time"].to_numpy())
+        ticked = table.assign(time=to_ticks(table["time"]))
+        self._fixes = ticked.sort_values(["track_id", "time"], ignore_index=True)
         continues = (self._fixes["track_id"] == self._fixes["track_id"].shift(-1)).to_numpy(bool)
         self._next = np.arange(len(self._fixes)) + continues
-        self.genesis: pd.Series = self._fixes[_is_cyclone(self._fixes)].groupby("track_id")["time"].min()
+        self._genesis = self._fixes[_is_cyclone(self._fixes)].groupby("track_id")["time"].min()
+
+    @property
+    def genesis(self) -> pd.Series:
+        """When each track is first a cyclone."""
+        return pd.Series(to_dates(self._genesis, self.calendar), self._genesis.index, name="time")
 
     def at(self, times: ArrayLike) -> pd.DataFrame:
-        """A row for each system at each of these times: the table's columns, and `is_cyclone`."""
-        wanted = np.unique(np.asarray(times, dtype="M8[s]"))
+        """A row for each system at each of these times.
+
+        It has the table's columns, `is_cyclone` and `hours_to_genesis`, which is NaN if there is none.
+        """
+        given = np.ravel(times)
+        wanted, places = np.unique(self._ticks(given), return_index=True)
+        asked = given[places] if given.dtype.kind == "O" else wanted
         fix_times = self._fixes["time"].to_numpy()
         # A fix covers the time until the next one; a track's last fix covers only its own second.
         spans = np.maximum(fix_times[self._next] - fix_times, np.timedelta64(1, "s"))
@@ -56,36 +71,55 @@ class BestTracks:
         share = (time - fix_times[fix]) / spans[fix]
         start, end = (self._fixes.iloc[rows].reset_index(drop=True) for rows in (fix, self._next[fix]))
         systems = start.assign(
-            time=time,
+            time=asked[wanted.searchsorted(time)],
             lat=start["lat"] + share * (end["lat"] - start["lat"]),
             lon=wrap_longitude(start["lon"] + share * wrap_longitude(end["lon"] - start["lon"])),
             wind=start["wind"] + (share * (end["wind"] - start["wind"])).fillna(0.0),
         )
-        return systems.assign(is_cyclone=_is_cyclone(systems))
+        ahead = self._genesis.reindex(start["track_id"]).to_numpy() - time
+        return systems.assign(
+            is_cyclone=_is_cyclone(systems), hours_to_genesis=ahead / np.timedelta64(1, "h")
+        )
 
     def fixes(self) -> pd.DataFrame:
         """The recorded positions, with `is_cyclone`."""
-        return self._fixes.assign(is_cyclone=_is_cyclone(self._fixes))
+        return self._dated(self._fixes).assign(is_cyclone=_is_cyclone(self._fixes))
 
-    @cached_property
+    @property
     def spans(self) -> np.ndarray:
         """The first and last time of each stretch of which the table can tell."""
-        return known_spans(self._fixes)
+        return to_dates(self._spans, self.calendar)
 
     def knows(self, times: np.ndarray) -> np.ndarray:
-        return within(self.spans, times.astype("M8[s]"))
+        return within(self._spans, self._ticks(times))
 
     def describe_near(self, times: np.ndarray | None = None) -> str:
         """Its spans in words: a few around the first of these times that it lacks, or else its first few."""
-        lacking = np.empty(0) if times is None else np.sort(times[~self.knows(times)].astype("M8[s]"))
-        after = self.spans[:, 0].searchsorted(lacking[0]) if len(lacking) else 0
-        named = self.spans[max(after - _SPANS_NAMED // 2, 0) :][:_SPANS_NAMED].astype("M8[D]")
+        lacking = np.empty(0) if times is None else np.sort(self._ticks(times)[~self.knows(times)])
+        after = self._spans[:, 0].searchsorted(lacking[0]) if len(lacking) else 0
+        named = self.spans[max(after - _SPANS_NAMED // 2, 0) :][:_SPANS_NAMED]
         others = f" and {len(self.spans) - len(named)} more" * (len(named) < len(self.spans))
-        return ", ".join(f"{first} to {last}" for first, last in named) + others
+        return ", ".join(" to ".join(date_text(end)[:10] for end in span) for span in named) + others
 
-    def near(self, time: np.datetime64, slack: np.timedelta64) -> pd.DataFrame:
+    def near(self, time: ArrayLike, slack: np.timedelta64) -> pd.DataFrame:
         """Every recorded position within `slack` of this time."""
-        return self._fixes[abs(self._fixes["time"] - time) <= slack]
+        return self._dated(self._fixes[abs(self._fixes["time"] - self._ticks(np.ravel(time))[0]) <= slack])
+
+    @cached_property
+    def _spans(self) -> np.ndarray:
+        return known_spans(self._fixes)
+
+    def _dated(self, fixes: pd.DataFrame) -> pd.DataFrame:
+        return fixes.assign(time=to_dates(fixes["time"], self.calendar))
+
+    def _ticks(self, times: np.ndarray) -> np.ndarray:
+        other = calendar_of(times) if len(times) else self.calendar
+        if other != self.calendar and not {other, self.calendar} <= set(REAL_CALENDARS):
+            raise InputError(
+                f"The tracks are in the {self.calendar} calendar and the fields in the {other} one, so they "
+                "are not of the same weather. Give the tracks of this run, in its calendar."
+            )
+        return to_ticks(times, self.calendar)
 
 
 def known_spans(fixes: pd.DataFrame) -> np.ndarray:
