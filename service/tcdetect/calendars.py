@@ -161,6 +161,11 @@ def from_seconds(seconds: ArrayLike, calendar: str) -> np.ndarray:
     return np.append(dates, np.array([None], dates.dtype))[codes]
 
 
+def hours_between(earlier: np.ndarray | pd.Series, later: np.ndarray | pd.Series) -> np.ndarray:
+    """From dates to others of their calendar, to four decimals. NaN where either is missing."""
+    return ((to_seconds(later)[0] - to_seconds(earlier)[0]) / HOUR).round(4)
+
+
 def date_text(date: object) -> str:
     """To the second, whatever its type."""
     return str(date)[:19]

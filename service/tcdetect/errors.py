@@ -29,7 +29,7 @@ class TooLargeError(InputError):
 
 
 class BlankStartError(InputError):
-    """A file holds only the zeros that a model writes before it has computed any radiation."""
+    """A file only starts a run: it has no radiation yet, or a running total with no step before it."""
 
 
 class BundleError(TcdetectError):

@@ -96,7 +96,11 @@ FLAGS = {
 MEASURES = CORE_MEASURES | _columns_of(OUTPUTS) | dict.fromkeys(FLAGS, Column(0, 1, decimals=0))
 # What linking needs of a detection, and all that it may have.
 NEEDED_COLUMNS = ("time", "lat", "lon", "stage")
-DETECTION_COLUMNS = (*NEEDED_COLUMNS, *MEASURES, "member")
+# Only a forecast has these: its start, and the hours from that to `time`. Maps give the start its CF name.
+START, LEAD_HOURS, FORECAST_START = "start", "lead_hours", "forecast_reference_time"
+FORECAST_COLUMNS = (START, LEAD_HOURS)
+DATE_COLUMNS = ("time", START)
+DETECTION_COLUMNS = (*NEEDED_COLUMNS, *MEASURES, *FORECAST_COLUMNS, "member")
 PATCH_COLUMNS = tuple(dict.fromkeys(["probability", "cyclone_probability", "detected", *MEASURES]))
 
 _GRADE_FLAGS = {"flag_values": np.arange(GRADES, dtype=np.int8), "flag_meanings": " ".join(GRADE_NAMES)}
@@ -117,5 +121,7 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
     "lat": {"standard_name": "latitude", "units": "degrees_north", "axis": "Y"},
     "lon": {"standard_name": "longitude", "units": "degrees_east", "axis": "X"},
     "time": {"standard_name": "time", "axis": "T"},
+    FORECAST_START: {"standard_name": FORECAST_START, "long_name": "start of the forecast"},
+    LEAD_HOURS: {"standard_name": "forecast_period", "long_name": "time since the start", "units": "hours"},
     "member": {"standard_name": "realization", "long_name": "ensemble member"},
 }

@@ -21,14 +21,16 @@ from tcdetect.batch.record import (
     FolderRecord,
     InputEntry,
     MemberLabel,
+    forecast_starts,
     member_labels,
 )
 from tcdetect.batch.summary import input_warnings
+from tcdetect.batch.tasks import SignedInput
 from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import from_seconds, to_seconds
 from tcdetect.errors import InputError
-from tcdetect.fields import open_field
 from tcdetect.fields.formats import reporting_damage
+from tcdetect.inference.maps import with_forecast
 from tcdetect.notices import warn
 from tcdetect.storms import read_detections
 
@@ -97,6 +99,14 @@ class OutputFolder:
         """Every time that has a map, in order, without opening one."""
         return from_seconds(self._seconds(), self.calendar)
 
+    def forecast_start(self) -> Any:
+        """When the forecast started, as a date like those of `times()`.
+
+        None if the inputs state no start, as analyses do not, or if they are of several forecasts.
+        """
+        starts = {start for entry in self.record.published for start in entry.starts or ()}
+        return from_seconds(list(starts), self.calendar)[0] if len(starts) == 1 else None
+
     def members_scored(self, members: list[Any]) -> np.ndarray:
         """Whether each of these members has a map at each of `times()`: (time, member)."""
         seconds = self._seconds()
@@ -128,10 +138,10 @@ class OutputFolder:
 
     def open_input(self, path: Path) -> xr.DataArray:
         """An input's OLR as it was scored. Raises InputError if the input has changed since."""
-        scored = {entry.path: entry.signature for entry in self.record.inputs}
-        if path.exists() and signature(path) != scored.get(path):
+        entry = next((entry for entry in self.record.inputs if entry.path == path), None)
+        if entry is None or (path.exists() and signature(path) != entry.signature):
             raise InputError(f"{path} has changed since it was scored. Score it again.")
-        return open_field(path, **self.record.settings.reading.given)
+        return SignedInput(path, entry.signature, self.record.settings.reading, entry.baselines).open()
 
     def maps(self) -> xr.Dataset:
         """All maps in time order, as Dask arrays. A file is open only while values are read from it.
@@ -167,6 +177,8 @@ class OutputFolder:
                 maps.attrs[f"input_{name}"] = " or ".join(found)
         if len(times := self.times()):
             maps = maps.assign_coords(time=("time", times, {"standard_name": "time", "axis": "T"}))
+            if starts := self._starts():
+                maps = with_forecast(maps, from_seconds(starts, self.calendar))
         return maps
 
     def scored_windows(self) -> ScoredWindows:
@@ -238,6 +250,12 @@ class OutputFolder:
 
     def _seconds(self) -> np.ndarray:
         return np.unique([second for entry in self.record.published for second in entry.seconds or ()])
+
+    def _starts(self) -> list[int] | None:
+        """One for each of `_seconds()`, unless a time has none, or its members' forecasts are lagged."""
+        pairs = sorted({pair for starts in forecast_starts(self.record.published) for pair in starts.items()})
+        is_one_each = np.array_equal([second for second, _ in pairs], self._seconds())
+        return [start for _, start in pairs] if is_one_each else None
 
     def _files_of(self, entry: InputEntry) -> list[MapFile]:
         named = enumerate(entry.maps)

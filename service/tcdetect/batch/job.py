@@ -12,7 +12,13 @@ from tcdetect.batch.inputs import find_inputs
 from tcdetect.batch.passes import Passes, Progress, WorkersOnDemand
 from tcdetect.batch.record import TRACKS, FolderRecord, InputEntry, ScoringSettings
 from tcdetect.batch.retention import Retention
-from tcdetect.batch.summary import Summary, describe_failures, mean_scored_fraction, warnings_of
+from tcdetect.batch.summary import (
+    Summary,
+    describe_alike,
+    describe_failures,
+    mean_scored_fraction,
+    warnings_of,
+)
 from tcdetect.batch.timeline import check_periods, joint_calendar, scored_times
 from tcdetect.batch.workspace import Workspace, claimed
 from tcdetect.errors import BlankStartError, InputError
@@ -139,7 +145,7 @@ def score(
     if stale := [entry.path for entry in entries if entry.path in passes.failures]:
         notes.append(f"The folder keeps its earlier results for {name_some(stale)}.")
     blank = {path: error for path, error in passes.failures.items() if isinstance(error, BlankStartError)}
-    warnings = [*listing.warnings, *describe_failures(blank), *warnings_of(workspace.record)]
+    warnings = [*listing.warnings, *describe_alike(blank), *warnings_of(workspace.record)]
     for sentence in warnings:
         warn(sentence)
     return Summary(

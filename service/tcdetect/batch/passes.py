@@ -1,11 +1,12 @@
 """The two passes of a run: open every input, then score what is missing."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from dask.system import CPU_COUNT
 
+from tcdetect.batch.baselines import find_baselines, is_improved_by, no_step_before
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import as_notices
 from tcdetect.batch.record import InputEntry, Survey
@@ -13,7 +14,7 @@ from tcdetect.batch.retention import Retention
 from tcdetect.batch.summary import describe_failures
 from tcdetect.batch.tasks import SignedInput, changed_while_read
 from tcdetect.batch.workers import ThisProcess, Workers
-from tcdetect.errors import InputError
+from tcdetect.errors import BlankStartError, InputError
 from tcdetect.inference.backends.devices import gpus_for
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.coverage import report_coverage
@@ -88,20 +89,47 @@ class Passes:
                     opened.append(entry)
                     continue
             sources.append(source)
-        if sources:
-            outcomes = self._workers.get(len(sources) > CLUSTER_FILES).survey(sources)
-            for done, source in enumerate(sources):
-                self._progress("Opening", done, len(sources))
-                if isinstance(outcome := next(outcomes), InputError):
-                    self.failures[source.path] = outcome
-                elif (entry := workspace.earlier.get(source.path)) and _reads_alike(entry, outcome):
-                    opened.append(entry)
-                else:
-                    opened.append(InputEntry.of(outcome, workspace.settings))
-                    self._missing[source.path] = workspace.missing(opened[-1])
-        if not opened:
+        opened = self._differenced([*opened, *self._open(sources)])
+        only_starts = self.failures and all(isinstance(e, BlankStartError) for e in self.failures.values())
+        if not opened and not (only_starts and self._retention.append and workspace.earlier):
             raise self._nothing_scored()
         return self._with_first_members(opened)
+
+    def _open(self, sources: list[SignedInput]) -> Iterator[InputEntry]:
+        if not sources:
+            return
+        workspace = self._workspace
+        outcomes = self._workers.get(len(sources) > CLUSTER_FILES).survey(sources)
+        for done, source in enumerate(sources):
+            self._progress("Opening", done, len(sources))
+            if isinstance(outcome := next(outcomes), InputError):
+                self.failures[source.path] = outcome
+                continue
+            entry = workspace.earlier.get(source.path)
+            if entry is None or not _reads_alike(entry, outcome):
+                entry = InputEntry.of(outcome, workspace.settings)
+            self._missing[source.path] = workspace.missing(entry)
+            yield entry
+
+    def _differenced(self, opened: list[InputEntry]) -> list[InputEntry]:
+        """Open again, with the step before, those of a forecast's files that run on from another."""
+        workspace, entries = self._workspace, {entry.path: entry for entry in opened}
+        remembered = workspace.record.only_baselines if self._retention.append and workspace.earlier else []
+        held = [*workspace.earlier.values(), *remembered] if self._retention.append else []
+        held = [s for s in held if s.path not in entries and s.path not in self.failures and _is_at_hand(s)]
+        known = [*opened, *held]
+        baselines = find_baselines(known)
+        sources = [
+            SignedInput(survey.path, survey.signature, workspace.settings.reading, baselines[survey.path])
+            for survey in known
+            if is_improved_by(survey, baselines[survey.path])
+            or (self._missing.get(survey.path) and survey.baselines != baselines[survey.path])
+        ]
+        entries |= {entry.path: entry for entry in self._open(sources)}
+        unscorable = [entry for entry in entries.values() if entry.only_baseline]
+        self.failures |= {entry.path: no_step_before(entry) for entry in unscorable}
+        workspace.record.only_baselines = [*(s for s in remembered if s.path not in entries), *unscorable]
+        return [entry for entry in entries.values() if entry.path not in self.failures]
 
     def _with_first_members(self, opened: list[InputEntry]) -> list[InputEntry]:
         """Only the other members show that a file numbered 0, or a model's first run, is of an ensemble."""
@@ -142,7 +170,7 @@ class Passes:
         failed = [entry for entry in opened if entry.path in self.failures]
         # An error with a cause is a failed read or a dead worker, and need not be the input's fault.
         self._workspace.give_up(failed, [entry for entry in failed if self.failures[entry.path].__cause__])
-        if len(failed) == len(opened):
+        if opened and len(failed) == len(opened):
             raise self._nothing_scored()
         self.fields_scored = sum(
             n for n, entry in zip(fields, opened, strict=True) if entry.path not in self.failures
@@ -199,11 +227,15 @@ class Passes:
         self._workers.close()
 
 
+def _is_at_hand(survey: Survey) -> bool:
+    """Whether it holds running values, and is still as it was."""
+    return bool(survey.running) and survey.path.exists() and signature(survey.path) == survey.signature
+
+
 def _reads_alike(before: InputEntry, now: Survey) -> bool:
     same_members = before.members == now.members or (not before.members and now.member_count == 1)
-    return same_members and all(
-        getattr(before, name) == getattr(now, name) for name in ("signature", "steps", "seconds", "pixels")
-    )
+    compared = ("signature", "steps", "seconds", "pixels", "baselines")
+    return same_members and all(getattr(before, name) == getattr(now, name) for name in compared)
 
 
 def default_workers(device: str) -> int:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import REAL_CALENDAR
 from tcdetect.errors import InputError
+from tcdetect.fields.time import RunningPeriods
 from tcdetect.files import atomic_path
 from tcdetect.inference.bundle import checksum
 from tcdetect.read_options import ReadOptions
@@ -53,6 +54,14 @@ class ScoringSettings(BaseModel):
         return found
 
 
+class Baseline(BaseModel, frozen=True):
+    """The file of a forecast's earlier step, from which an input's running values are differenced."""
+
+    path: Path
+    signature: str
+    second: int  # of that step
+
+
 class Survey(BaseModel):
     """An input, as it was when it was opened."""
 
@@ -70,6 +79,10 @@ class Survey(BaseModel):
     first_member: MemberLabel | None = None  # its label, should other members join a run that has none
     variable: str | None = None
     units: str | None = None  # those in which the variable was read; None in format 1
+    starts: list[int] | None = None  # of a forecast: one for each of `seconds`
+    running: RunningPeriods | None = None
+    baselines: tuple[Baseline, ...] = ()
+    only_baseline: bool = False  # it covers too long a time to be scored, but later steps can build on it
 
     @property
     def member_count(self) -> int:
@@ -110,6 +123,17 @@ def member_labels(surveys: Sequence[Survey]) -> list[list[MemberLabel]]:
     return [[kind(label) for label in survey.members or ()] for survey in surveys]
 
 
+def forecast_starts(surveys: Sequence[Survey]) -> list[dict[int, int]]:
+    """Each input's start by its times, in seconds. Only its leads show that an analysis starts a forecast."""
+    stated = {start for survey in surveys for start in survey.starts or ()}
+    return [
+        dict(zip(survey.seconds or (), survey.starts, strict=True))
+        if survey.starts
+        else {second: second for second in stated.intersection(survey.seconds or ())}
+        for survey in surveys
+    ]
+
+
 class FeedRecord(BaseModel):
     """What makes a folder a feed. Its inputs and tables are then in a database: see `feed_store`."""
 
@@ -126,6 +150,7 @@ class FolderRecord(BaseModel):
     table_checksums: dict[str, str] = {}
     inputs: list[InputEntry] = []
     feed: FeedRecord | None = None
+    only_baselines: list[Survey] = []  # they have no results, and are kept in mind for --append
 
     @property
     def published(self) -> list[InputEntry]:

@@ -78,6 +78,14 @@ def warnings_of(record: FolderRecord) -> list[str]:
     return [*input_warnings(record), *coverage.sentences(), *describe_gaps(record.inputs, record.calendar)]
 
 
+def describe_alike(failures: Mapping[Path, object]) -> list[str]:
+    """A line for each cause, which names some of its inputs. An ensemble repeats one for every member."""
+    inputs: dict[str, list[Path]] = {}
+    for path in sorted(failures):
+        inputs.setdefault(marked(failures[path]), []).append(path)
+    return [f"{name_some(paths)}: {cause}" for cause, paths in inputs.items()]
+
+
 def describe_failures(failures: Mapping[Path, object]) -> list[str]:
     """A line for each, which names it."""
     messages = {path: marked(failures[path]) for path in sorted(failures)}

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from math import prod
+from math import inf, prod
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +16,18 @@ import xarray as xr
 
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import PartFiles, join_maps, plain
-from tcdetect.batch.record import Survey
+from tcdetect.batch.record import Baseline, Survey
 from tcdetect.calendars import REAL_CALENDAR, date_text, to_seconds
 from tcdetect.errors import InputError, TcdetectError
 from tcdetect.fields import check_scorable, open_field, regridder_for
+from tcdetect.fields.limits import is_too_long
 from tcdetect.fields.planes import UNREADABLE
+from tcdetect.fields.time import RUNNING
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import InputLimits
 from tcdetect.inference.maps import write_maps
 from tcdetect.notices import Notices, collected_warnings, warn
+from tcdetect.outputs import FORECAST_COLUMNS, FORECAST_START
 from tcdetect.read_options import ReadOptions
 from tcdetect.storms.detections import find_peaks
 
@@ -45,6 +48,16 @@ class SignedInput:
     path: Path
     signature: str
     reading: ReadOptions
+    baselines: tuple[Baseline, ...] = ()
+
+    def open(self) -> xr.DataArray:
+        for baseline in self.baselines:
+            if signature(baseline.path) != baseline.signature:
+                raise InputError(
+                    f"{self.path.name} runs on from {baseline.path}, which has changed or is gone. Score the "
+                    "forecast again."
+                )
+        return open_field(self.path, **self.reading.given, previous=[each.path for each in self.baselines])
 
 
 @dataclass(frozen=True)
@@ -76,12 +89,16 @@ class ScoredBlock:
 def survey(source: SignedInput, limits: InputLimits) -> Survey:
     # The blocks will meet the same warnings, and store them.
     with collected_warnings(), _opened(source) as olr:
-        check_scorable(olr, **limits.model_dump())
+        running = olr.encoding.get(RUNNING)
+        is_total = bool(running and running.from_start and olr.sizes["time"] == 1)
+        only_baseline = is_total and is_too_long(olr.attrs["averaging_hours"], limits.max_averaging_hours)
+        check_scorable(olr, **limits.model_dump() | ({"max_averaging_hours": inf} if only_baseline else {}))
         regrid = regridder_for(olr)
         pixels = prod(regrid.region.pixel_shape)
         seconds, calendar = (
             to_seconds(olr["time"].to_numpy()) if "time" in olr.coords else (None, REAL_CALENDAR)
         )
+        starts = olr.coords.get(FORECAST_START)
         return Survey(
             path=source.path,
             signature=source.signature,
@@ -96,7 +113,11 @@ def survey(source: SignedInput, limits: InputLimits) -> Survey:
             averaging_hours=olr.attrs["averaging_hours"],
             variable=olr.attrs["source_variable"],
             units=olr.attrs["source_units"],
+            running=running,
+            baselines=source.baselines,
+            only_baseline=only_baseline,
             first_member=olr.attrs.get("first_member"),
+            starts=None if starts is None else to_seconds(starts.to_numpy())[0].astype(int).tolist(),
         )
 
 
@@ -152,7 +173,8 @@ def write_part(part: Part, *scored: ScoredBlock) -> None:
     if unread and not part.files.may_lack(unread):
         raise InputError(" ".join(["Less of it can be read than before.", *notices.sentences()]))
     maps = join_maps([join_maps(members, "member") for members in by_time.values()], "time")
-    detections = find_peaks(maps)
+    # The folder's record has the starts.
+    detections = find_peaks(maps).drop(columns=list(FORECAST_COLUMNS), errors="ignore")
     with _FILES:
         write_maps(maps, part.files.maps, durable=False)
     part.files.write_detections(detections)
@@ -175,7 +197,7 @@ def _opened(source: SignedInput) -> Iterator[xr.DataArray]:
         if source not in _open_inputs:
             _close_all()
             with collected_warnings() as notices:
-                _open_inputs[source] = open_field(source.path, **source.reading.given), notices
+                _open_inputs[source] = source.open(), notices
         olr, notices = _open_inputs[source]
         notices.pass_on()
         yield olr

@@ -83,7 +83,8 @@ def describe_gaps(surveys: Sequence[Survey], calendar: str) -> list[str]:
             by_member.setdefault(member, set()).update(survey.seconds or ())
     seconds = np.array(sorted(set().union(*by_member.values())))
     sentences = []
-    if gaps := _gaps(seconds):
+    # A member that lacks a file of running means has one longer mean, between the others' times.
+    if gaps := _gaps(seconds, pace=sorted(max(by_member.values(), key=len, default=()))):
         spans = [f"between {_date(start, calendar)} and {_date(end, calendar)}" for start, end in gaps]
         sentences.append(
             f"The times have {counted(len(gaps), 'gap')}, in which no storm can be found: {name_some(spans)}."
@@ -96,12 +97,12 @@ def describe_gaps(surveys: Sequence[Survey], calendar: str) -> list[str]:
     return sentences
 
 
-def _gaps(seconds: np.ndarray) -> list[tuple[int, int]]:
-    """The times on either side of each gap, the longest first."""
+def _gaps(seconds: np.ndarray, pace: list[int]) -> list[tuple[int, int]]:
+    """The times on either side of each gap, the longest first. The times in `pace` show the usual step."""
     lengths = np.diff(seconds)
     if not lengths.size:
         return []
-    steps = lengths / np.quantile(lengths, 0.5, method="lower")
+    steps = lengths / np.quantile(np.diff(pace) if len(pace) > 1 else lengths, 0.5, method="lower")
     places = []
     for _, same in groupby(range(len(steps)), key=steps.round().__getitem__):
         if len(run := list(same)) < _PACE_STEPS:

@@ -24,16 +24,18 @@ from tcdetect.batch.record import (
     FolderRecord,
     InputEntry,
     ScoringSettings,
+    forecast_starts,
     member_labels,
 )
 from tcdetect.batch.tables import publish_table, sole_writer, stage_table
 from tcdetect.batch.tasks import Part, SignedInput, blocks_of
 from tcdetect.batch.windows import ScoredWindows
-from tcdetect.calendars import from_seconds
+from tcdetect.calendars import from_seconds, hours_between
 from tcdetect.errors import InputError
 from tcdetect.files import reporting_no_room, sync
 from tcdetect.inference.bundle import Bundle
 from tcdetect.notices import Notices
+from tcdetect.outputs import DATE_COLUMNS, DETECTION_COLUMNS, LEAD_HOURS, START
 from tcdetect.storms.tracks import Linked
 
 _WORK_NAMES = "[0-9a-f]" * 20
@@ -107,7 +109,7 @@ class Workspace:
 
     def part(self, entry: InputEntry, index: int) -> Part:
         source, files = (
-            SignedInput(entry.path, entry.signature, self.settings.reading),
+            SignedInput(entry.path, entry.signature, self.settings.reading, entry.baselines),
             self._files(entry, index),
         )
         files.maps.parent.mkdir(exist_ok=True)
@@ -146,9 +148,13 @@ class Workspace:
     def peaks(self, entries: Sequence[InputEntry], calendar: str) -> pd.DataFrame:
         """Those of these inputs, by time and member."""
         entries, tables = _in_order(entries), []
-        for entry, members in zip(entries, member_labels(entries), strict=True):
+        starts = forecast_starts(entries)
+        is_forecast = any(starts)
+        for entry, members, started in zip(entries, member_labels(entries), starts, strict=True):
             if (table := self._detections_of(entry)) is None:
                 raise InputError(f"The detections of {entry.path} were lost during this run. Run it again.")
+            if is_forecast:
+                table = table.assign(**{START: table["time"].map(started).astype(float)})
             tables.append(
                 table.astype({"member": type(members[0])})
                 if members
@@ -158,7 +164,12 @@ class Workspace:
         table = pd.concat(tables, ignore_index=True, join="inner")
         keys = [name for name in ("time", "member") if name in table]
         table = table.sort_values(keys, kind="stable", ignore_index=True)
-        return table.assign(time=from_seconds(table["time"], calendar))
+        table = table.assign(
+            **{name: from_seconds(table[name], calendar) for name in DATE_COLUMNS if name in table}
+        )
+        if is_forecast:
+            table[LEAD_HOURS] = hours_between(table[START], table["time"])
+        return table[[name for name in DETECTION_COLUMNS if name in table]]
 
     def finish(
         self,

@@ -1,39 +1,38 @@
 """OLR in W m-2, on its own grid, from a file or an xarray object."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
-from math import isnan, prod
+from functools import partial
+from math import isnan
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from tcdetect.errors import InputError, TooLargeError
-from tcdetect.fields.coordinates import find_placement
+from tcdetect.calendars import from_seconds
+from tcdetect.errors import InputError
 from tcdetect.fields.formats import open_sources
 from tcdetect.fields.grids.base import REACH_DEGREES
 from tcdetect.fields.planes import (
-    VERSION_DIM,
     Converter,
-    Planes,
     StepReader,
     dask_olr,
     is_unchanged,
-    lazy_olr,
 )
 from tcdetect.fields.source_variable import SourceVariable, sources_among
+from tcdetect.fields.stored_field import StoredField
 from tcdetect.fields.time import (
     ONLY_SELECTED,
+    RUNNING,
     Steps,
-    find_periods,
-    find_records,
     plan_steps,
-    time_dims,
-    with_stated_times,
+    running_periods,
 )
 from tcdetect.fields.values import Quantity
-from tcdetect.fields.variables import Choice, choose
+from tcdetect.fields.variables import Choice
+from tcdetect.notices import collected_warnings
+from tcdetect.outputs import FORECAST_START
 from tcdetect.read_options import ReadOptions
 
 MAX_CELLS = 200_000_000
@@ -54,6 +53,7 @@ def open_field(
     variable: str | None = None,
     units: str | None = None,
     accumulation: str | None = None,
+    previous: Sequence[str | Path] = (),
     max_cells: int = MAX_CELLS,
     max_steps: int = MAX_STEPS,
 ) -> xr.DataArray:
@@ -66,13 +66,16 @@ def open_field(
         units: Its units, where the file's are absent or wrong: "W m-2", "J m-2", "K" or "degC".
         accumulation: The period that each value covers, where the file does not say: a length such as "3h",
             "since-start" for a forecast's running totals, or "instant".
+        previous: The files with a forecast's step before this one's, from which running totals and means are
+            differenced. Their own steps are not given.
         max_cells: The most cells that one step may have.
         max_steps: The most steps, counted as times by members.
 
     Returns:
         OLR as float32 in W m-2, NaN where missing, with the dimensions `time`, perhaps `member`, and the
         grid's own. Means are timed at their midpoint. The attributes `source_variable` and `conversion` say
-        what was read, and how. Close it, or use it in a `with` block.
+        what was read, and how. A forecast has its start in the coordinate `forecast_reference_time`. Close
+        it, or use it in a `with` block.
 
     Raises:
         InputError: The file cannot be read, or holds no plausible OLR with a known grid and times.
@@ -85,15 +88,30 @@ def open_field(
         ...     dict(olr.sizes), olr.attrs["source_variable"]
         ({'time': 4, 'lat': 72, 'lon': 108}, 'rlut')
     """
-    path = Path(path).expanduser()
-    sources, close = open_sources(path)
+    options = ReadOptions(variable, units, accumulation)
+    closers: list[Callable[[], None]] = []
+
+    def stored_in(name: str | Path) -> StoredField:
+        sources, close = open_sources(Path(name).expanduser())
+        closers.append(close)
+        return StoredField.among(sources, options, max_cells, max_steps)
+
     with ExitStack() as on_failure:
-        on_failure.callback(close)
-        olr = _build(sources, ReadOptions(variable, units, accumulation), max_cells, max_steps)
+        on_failure.callback(_close_all, closers)
+        stored = stored_in(path)
+        # What is wrong with those files is told when they are opened for their own steps.
+        with collected_warnings():
+            earlier = [stored_in(name) for name in previous]
+        olr = _build(stored, options, earlier)
         on_failure.pop_all()
-    olr.attrs["source"] = path.name
-    olr.set_close(close)
+    olr.attrs["source"] = Path(path).name
+    olr.set_close(partial(_close_all, closers))
     return olr
+
+
+def _close_all(closers: list[Callable[[], None]]) -> None:
+    for close in closers:
+        close()
 
 
 def as_olr(
@@ -140,7 +158,8 @@ def as_olr(
             f"Got a {type(data).__name__}; expected an xarray Dataset or DataArray. Open a file with "
             "open_field."
         )
-    olr = _build(sources, ReadOptions(variable, units, accumulation), MAX_CELLS, MAX_STEPS)
+    options = ReadOptions(variable, units, accumulation)
+    olr = _build(StoredField.among(sources, options, MAX_CELLS, MAX_STEPS), options)
     olr.attrs.setdefault("source", Path(data.encoding.get("source", "")).name)
     return olr
 
@@ -160,43 +179,33 @@ def _time_first(olr: xr.DataArray) -> xr.DataArray:
     return olr if olr.dims[: len(leading)] == leading else olr.transpose(*leading, ...)
 
 
-def _build(
-    sources: list[SourceVariable], options: ReadOptions, max_cells: int, max_steps: int
-) -> xr.DataArray:
-    choice = choose(sources, options)
-    choice = choice._replace(source=with_stated_times(choice.source))
-    source, field = choice.source, choice.source.field
-    placement = find_placement(source, time_dims(source))
-    sizes = {dim: size for dim, size in field.sizes.items() if dim not in (*placement.dims, VERSION_DIM)}
-    cells = prod(size for dim, size in field.sizes.items() if dim not in sizes)
-    _check_size(source.name, cells, max_cells, "cells in a step", "Cut out a region, or coarsen it.")
-    _check_size(source.name, prod(sizes.values()), max_steps, "steps", "Split it by time.")
-
-    renamed, grid = placement.load()
-    records = find_records(source, sizes)
-    planes = Planes(choice, sizes, tuple(renamed))
-    periods = find_periods(
-        choice, records, options.accumulation, lambda record: planes.clearest(record) * choice.unit.scale
-    )
-    steps = plan_steps(source.name, records, periods, choice.unit.quantity is Quantity.ENERGY)
+def _build(stored: StoredField, options: ReadOptions, previous: Sequence[StoredField] = ()) -> xr.DataArray:
+    choice, records, planes, grid = stored.choice, stored.records, stored.planes, stored.grid
+    baselines, others = stored.baselines_in(previous)
+    are_sums, is_dask = choice.unit.quantity is Quantity.ENERGY, bool(choice.source.field.chunks)
+    steps = plan_steps(choice.source.name, records, stored.periods, are_sums, baselines)
 
     leading: dict[Hashable, np.ndarray | None] = {"time": steps.dates}
     if records.member_labels is not None:
         leading["member"] = records.member_labels
-    converter = Converter(choice, steps, planes.packing, _within_reach(grid, tuple(renamed.values())))
-    make = dask_olr if field.chunks else lazy_olr
-    values = make(planes, converter, steps.record.shape[: len(leading)])
+    converter = Converter(choice, steps, planes.packing, _within_reach(grid, stored.dims), others)
+    reader, shape = StepReader(planes, converter, others), steps.record.shape[: len(leading)]
+    values = dask_olr(planes, converter, shape) if is_dask else reader.lazy_olr(shape)
     olr = xr.DataArray(
-        xr.Variable((*leading, *renamed.values()), values),
+        xr.Variable((*leading, *stored.dims), values),
         coords={**{dim: labels for dim, labels in leading.items() if labels is not None}, **grid},
         name="olr",
         attrs=_attrs(choice, steps, told=options.accumulation is not None, projected="crs" in grid),
     )
+    if records.clock and stored.starts is not None and (starts := steps.by_time(stored.starts)) is not None:
+        olr.coords[FORECAST_START] = "time", from_seconds(starts, records.clock.calendar)
     olr.encoding[ONLY_SELECTED] = True
+    if records.clock and (running := running_periods(stored.periods, stored.starts)):
+        olr.encoding[RUNNING] = running
     if records.first_member is not None:
         olr.attrs["first_member"] = records.first_member
-    if not field.chunks and cells <= _MOST_CELLS_CHECKED_AT_ONCE:
-        StepReader(planes, converter).check()
+    if not is_dask and stored.cells <= _MOST_CELLS_CHECKED_AT_ONCE:
+        reader.check()
     return olr
 
 
@@ -207,13 +216,6 @@ def _within_reach(grid: dict[str, xr.Variable], dims: tuple[Hashable, ...]) -> t
     rows = np.flatnonzero(abs(grid["lat"].values) <= REACH_DEGREES + 1)
     span = slice(rows[0], rows[-1] + 1) if rows.size else slice(0)
     return tuple(span if dim == "lat" else slice(None) for dim in dims)
-
-
-def _check_size(name: str, count: int, limit: int, what: str, remedy: str) -> None:
-    if count > limit:
-        raise TooLargeError(f"{name} has {count:,} {what}; the limit is {limit:,}. {remedy}")
-    if not count:
-        raise InputError(f"{name} is empty: it has no {what}. Check the selection or download that made it.")
 
 
 def _attrs(choice: Choice, steps: Steps, told: bool, projected: bool) -> dict[str, Any]:

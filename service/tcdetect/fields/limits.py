@@ -69,10 +69,10 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
             "The values cover an unstated period: they are called means, or are at regular steps of a day or "
             f"more, as daily means are. Long means smear moving storms, and {needed} {ASK_FOR_PERIOD}"
         )
-    elif hours > max_averaging_hours * _TOLERANCE:
+    elif is_too_long(hours, max_averaging_hours):
         causes.append(
             f"The values are {_means_over(hours)}, which smear moving storms, and {needed} Use more frequent "
-            "output, or all the steps of a forecast in one file."
+            "output, or all the steps of a forecast together."
         )
     try:
         regridder_for(olr)
@@ -80,6 +80,10 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
         causes.append(error.marked)
     if causes:
         raise InputError(" ".join(causes))
+
+
+def is_too_long(hours: float, max_averaging_hours: float) -> bool:
+    return hours > max_averaging_hours * _TOLERANCE
 
 
 def _means_over(hours: float) -> str:

@@ -1,6 +1,6 @@
 """Reading and converting one step at a time, directly or as Dask tasks."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from math import prod
 from typing import Any
 
@@ -55,6 +55,10 @@ class Planes:
         return clearest(_unpack(self.packing, self.stored(record), np.float32))
 
 
+# The planes of other files, by their numbers in `Steps.earlier`: each file's planes, and the record there.
+OtherPlanes = Mapping[int, tuple[Planes, int]]
+
+
 def _unpack(packing: Packing, stored: np.ndarray, dtype: type) -> np.ndarray:
     values = packing.unpack(stored[0], dtype)
     for version in stored[1:]:
@@ -68,7 +72,10 @@ class Converter:
     `reach` is the part of a plane that windows can cover.
     """
 
-    def __init__(self, choice: Choice, steps: Steps, packing: Packing, reach: tuple[slice, ...]) -> None:
+    def __init__(
+        self, choice: Choice, steps: Steps, packing: Packing, reach: tuple[slice, ...], others: OtherPlanes
+    ) -> None:
+        self._other_packings = {number: planes.packing for number, (planes, _) in others.items()}
         self._name, self._unit, self.steps, self._packing = choice.source.name, choice.unit, steps, packing
         self._reach, self._bounds = reach, bounds_of(choice.unit, doubtful=choice.known.doubtful)
 
@@ -93,14 +100,17 @@ class Converter:
         if earlier is None or steps.earlier[step] == NONE:
             values = _unpack(self._packing, stored, np.float32)
         else:
-            values = self._running(step, stored) - steps.share[step] * self._running(step, earlier)
+            before = self._running(
+                step, earlier, self._other_packings.get(steps.earlier[step], self._packing)
+            )
+            values = self._running(step, stored, self._packing) - steps.share[step] * before
         rate = unit._replace(scale=unit.scale * float(steps.factor[step]))
         olr = to_olr(values, rate, self._bounds, f"{self._name} at {self._when(step)}")
         return self._without_artefacts(step, olr, SHARP)
 
-    def _running(self, step: Step, stored: np.ndarray) -> np.ndarray:
+    def _running(self, step: Step, stored: np.ndarray, packing: Packing) -> np.ndarray:
         """Screened before it is differenced, which would turn a fill into values that look like weather."""
-        values = _unpack(self._packing, stored, np.float64)
+        values = _unpack(packing, stored, np.float64)
         hide_fills(values)
         return self._without_artefacts(step, values, SHARP * clearest(values) / OLR_OFFSET)
 
@@ -120,8 +130,8 @@ class Converter:
 
 
 class StepReader:
-    def __init__(self, planes: Planes, converter: Converter) -> None:
-        self._planes, self._converter = planes, converter
+    def __init__(self, planes: Planes, converter: Converter, others: OtherPlanes) -> None:
+        self._planes, self._converter, self._others = planes, converter, others
 
     def __call__(self, time: int, member: int = 0) -> np.ndarray:
         try:
@@ -150,12 +160,12 @@ class StepReader:
 
     def _stored(self, step: Step) -> tuple[np.ndarray, np.ndarray | None]:
         record, earlier = self._converter.steps.record[step], self._converter.steps.earlier[step]
-        return self._planes.stored(max(record, 0)), None if earlier == NONE else self._planes.stored(earlier)
+        planes, place = self._others.get(earlier, (self._planes, earlier))
+        return self._planes.stored(max(record, 0)), None if earlier == NONE else planes.stored(place)
 
-
-def lazy_olr(planes: Planes, converter: Converter, leading: tuple[int, ...]) -> Any:
-    """An array that converts a step when it is indexed."""
-    return PlaneArray(StepReader(planes, converter), leading, planes.shape, np.float32).lazily()
+    def lazy_olr(self, leading: tuple[int, ...]) -> Any:
+        """An array that converts a step when it is indexed."""
+        return PlaneArray(self, leading, self._planes.shape, np.float32).lazily()
 
 
 def is_unchanged(olr: xr.Variable) -> bool:

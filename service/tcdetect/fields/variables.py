@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tcdetect.errors import InputError
+from tcdetect.errors import BlankStartError, InputError
 from tcdetect.fields import names
 from tcdetect.fields.names import Known
 from tcdetect.fields.source_variable import SourceVariable, text_of
@@ -17,6 +17,8 @@ from tcdetect.wording import name_some
 _EXPECTED = "top-of-atmosphere longwave flux (W m-2 or J m-2) or 11 µm brightness temperature (K)"
 _MICRONS = re.compile(r"(\d+\.?\d*)(?:\s*-\s*(\d+\.?\d*))?\s*(?:[uµμ]m\b|micro(?:n|met))")
 _MOST_LISTED = 12
+# GRIB's forecasts: single, control, perturbed, or both of those.
+_FORECAST_TYPES = ("fc", "cf", "pf", "cp")
 
 
 class Choice(NamedTuple):
@@ -43,7 +45,9 @@ def _named(sources: list[SourceVariable], variable: str) -> SourceVariable:
     # Several GRIB variables can share a short name, and then usually only one is at the top.
     namesakes = [source for source in sources if _short_name(source) == variable.lower()]
     if not namesakes:
-        raise InputError(f"There is no variable {variable!r}. Give ⟦variable⟧ one of: {_listed(sources)}.")
+        raise _absence(
+            sources, f"There is no variable {variable!r}. Give ⟦variable⟧ one of: {_listed(sources)}."
+        )
     return namesakes[0] if len(namesakes) == 1 else _best(namesakes, None)
 
 
@@ -54,15 +58,27 @@ def _best(sources: list[SourceVariable], units: str | None) -> SourceVariable:
     usable = [(source, known) for source, known in usable if units or _has_usable_unit(source)] or usable
     if not usable:
         found = [f"{source.name} is {_lookalike(source)}" for source, _ in recognised[:_MOST_LISTED]]
-        raise InputError(
+        raise _absence(
+            sources,
             f"No OLR among the variables: {'; '.join([_listed(sources), *found])}. Expected {_EXPECTED}. "
-            "If one of them is that, name it with ⟦variable⟧, and give ⟦units⟧ if it has none."
+            "If one of them is that, name it with ⟦variable⟧, and give ⟦units⟧ if it has none.",
         )
     rank = min(known.rank for _, known in usable)
     best = [source for source, known in usable if known.rank == rank]
     if len(best) > 1:
         raise InputError(f"Several variables could be the OLR: {_listed(best)}. Choose one with ⟦variable⟧.")
     return best[0]
+
+
+def _absence(sources: list[SourceVariable], message: str) -> InputError:
+    """A forecast's first file is delivered with the others, and GFS's has no radiation."""
+    if sources and all(
+        source.text("GRIB_typeOfProcessedData") in _FORECAST_TYPES
+        and not source.variables["step"].values.any()
+        for source in sources
+    ):
+        return BlankStartError("It holds only a forecast's start, which has no OLR. Use a later step.")
+    return InputError(message)
 
 
 def _listed(sources: list[SourceVariable]) -> str:

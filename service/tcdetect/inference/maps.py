@@ -12,13 +12,14 @@ from xarray.backends import NetCDF4DataStore
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from tcdetect import __version__
+from tcdetect.calendars import hours_between
 from tcdetect.fields import regridder_for
 from tcdetect.files import atomic_path, netcdf_name
 from tcdetect.grades import GRADE_FLOORS_KNOTS, one_minute_wind
 from tcdetect.inference.bundle import GRAPH_FILE
 from tcdetect.inference.manifest import Manifest
 from tcdetect.lattice import Region
-from tcdetect.outputs import ATTRIBUTES, CYCLONE_CODE
+from tcdetect.outputs import ATTRIBUTES, CYCLONE_CODE, FORECAST_START, LEAD_HOURS
 
 FORMAT_VERSION = 1
 _FLAGS = ("detected", "grade")
@@ -34,6 +35,7 @@ class MapLayout:
     steps: dict[Hashable, int]  # the sizes of time and, if there is one, member
     coords: dict[Hashable, np.ndarray]
     attrs: dict[str, Any]
+    starts: np.ndarray | None = None  # of a forecast, for each time
 
     @classmethod
     def of(cls, olr: xr.DataArray) -> "MapLayout":
@@ -49,7 +51,18 @@ class MapLayout:
             "input_south_north_west_east": list(regrid.bounds),
         }
         coords = {dim: olr[dim].to_numpy() for dim in steps if dim in olr.coords}
-        return cls(regrid.region, int(regrid.inside.sum()), steps, coords, attrs)
+        is_forecast = FORECAST_START in olr.coords and olr[FORECAST_START].dims in ((), ("time",))
+        starts = np.resize(olr[FORECAST_START].to_numpy(), steps["time"]) if is_forecast else None
+        return cls(regrid.region, int(regrid.inside.sum()), steps, coords, attrs, starts)
+
+
+def with_forecast(maps: xr.Dataset, starts: np.ndarray) -> xr.Dataset:
+    """The same maps with the coordinates of a forecast, given the date of its start for each time."""
+    along_time = {FORECAST_START: starts, LEAD_HOURS: hours_between(starts, maps["time"].to_numpy())}
+    encoding = {"dtype": "float64", "_FillValue": None}
+    return maps.assign_coords(
+        {name: xr.Variable("time", values, ATTRIBUTES[name], encoding) for name, values in along_time.items()}
+    )
 
 
 def interpret(scores: Any, manifest: Manifest) -> dict[str, Any]:
@@ -102,6 +115,7 @@ def build_maps(scores: Any, layout: MapLayout, manifest: Manifest) -> xr.Dataset
     if "time" in maps.coords:
         # CF 1.8 has no 64-bit integers, which xarray would choose.
         maps["time"].encoding["dtype"] = "float64"
+        maps = maps if layout.starts is None else with_forecast(maps, layout.starts)
     if "member" in maps.coords:
         _encode_members(maps.variables["member"])
     return maps.assign_attrs(

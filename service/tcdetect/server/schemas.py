@@ -85,6 +85,8 @@ Detection = create_model(
     lon=(float, Field(examples=[-74.7])),
     stage=(Literal[PRECURSOR, CYCLONE], Field(examples=[CYCLONE])),  # type: ignore[arg-type]
     **_measures(blank=False),
+    start=(str | None, Field(None, description="Only for forecasts: when it started.")),
+    lead_hours=(float | None, Field(None, description="Only for forecasts: from `start` to `time`.")),
     member=(int | float | str | None, Field(None, description="Only for ensembles.")),
 )
 Patch = create_model(

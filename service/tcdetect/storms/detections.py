@@ -12,9 +12,12 @@ from tcdetect.outputs import (
     CYCLONE,
     CYCLONE_CODE,
     DETECTION_COLUMNS,
+    FORECAST_START,
+    LEAD_HOURS,
     MEASURES,
     PRECURSOR,
     PRECURSOR_CODE,
+    START,
 )
 from tcdetect.sphere import distance_km, wrap_longitude
 from tcdetect.storms.geography import weighed_by_geography
@@ -93,6 +96,9 @@ def find_peaks(maps: xr.Dataset) -> pd.DataFrame:
 
     table = {name: np.concatenate([peaks[name] for peaks in found]) for name in found[0]}
     times = maps["time"].to_numpy() if "time" in maps.coords else np.full(maps.sizes["time"], "NaT", "M8[s]")
+    for column, name in ((START, FORECAST_START), (LEAD_HOURS, LEAD_HOURS)):
+        if name in maps.coords and maps[name].dims in ((), ("time",)):
+            table[column] = np.resize(maps[name].to_numpy(), len(times))[table["time"]]
     table["time"] = times[table["time"]]
     if "member" in table:
         labels = maps["member"].to_numpy()

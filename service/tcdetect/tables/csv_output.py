@@ -11,6 +11,7 @@ import pandas as pd
 
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path
+from tcdetect.outputs import DATE_COLUMNS
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # What a spreadsheet or a CSV reader would take for a number, a date, a truth value or a blank.
@@ -27,12 +28,14 @@ _ROWS_AT_ONCE = 20_000
 
 def as_text_times(table: pd.DataFrame) -> pd.DataFrame:
     """The same table with ISO 8601 times, in any calendar, and None where there is no time."""
-    if "time" not in table:
-        return table
-    codes, times = pd.factorize(table["time"])
+    return table.assign(**{name: _as_text(table[name]) for name in DATE_COLUMNS if name in table})
+
+
+def _as_text(dates: pd.Series) -> pd.Series:
+    codes, times = pd.factorize(dates)
     # factorize gives missing times the code -1.
     texts = pd.Series([*(time.isoformat() for time in times), None], dtype=object)
-    return table.assign(time=pd.Series(texts.to_numpy()[codes], index=table.index, dtype=object))
+    return pd.Series(texts.to_numpy()[codes], index=dates.index, dtype=object)
 
 
 def csv_text(table: pd.DataFrame, header: bool = True) -> str:

@@ -30,6 +30,7 @@ from tcdetect.wording import counted, name_some
 _ECCODES_LOCK = threading.Lock()
 _ECCODES_MISSING = 2**31 - 1
 _PLACES_SHOWN = 3
+_ORIGIN_KEYS = ("marsClass", "typeOfProcessedData")
 _CELL_METHODS = {"avg": "mean", "accum": "sum", "max": "maximum", "min": "minimum"}
 # Local tables of some centres leave these (discipline, category, number) unnamed in ecCodes.
 _LONGWAVE_PARAMETERS = {(0, 5, 4): "ulwrf", (0, 5, 5): "nlwrf"}
@@ -56,6 +57,7 @@ class _Message(NamedTuple):
     end: int
     member: int | None
     in_ensemble: bool
+    origin: tuple[str, ...]  # the values of _ORIGIN_KEYS
 
 
 def open_grib(path: Path) -> Opened:
@@ -165,7 +167,9 @@ def _place(span: range, parts: tuple[range, ...], message: Any) -> _Message:
     # ECMWF numbers its deterministic fields 0, and gives them an ensemble of none.
     number = message.get("number")
     in_ensemble = number is not None and ("typeOfEnsembleForecast" in message or message.get("totalNumber"))
-    return _Message(span, parts, reference, reference + start, reference + end, number, bool(in_ensemble))
+    origin = tuple(str(message.get(key, "")) for key in _ORIGIN_KEYS)
+    times = reference, reference + start, reference + end
+    return _Message(span, parts, *times, number, bool(in_ensemble), origin)
 
 
 def _distinct_names(kinds: list[_Kind]) -> list[str]:
@@ -184,7 +188,7 @@ def _distinct_names(kinds: list[_Kind]) -> list[str]:
 
 
 def _source(reader: "_Reader", name: str, kind: _Kind, messages: list[_Message]) -> SourceVariable:
-    _, _, *columns = zip(*messages, strict=True)
+    _, _, *columns, origins = zip(*messages, strict=True)
     reference, start, end, member, in_ensemble = map(np.array, columns)
     dims = ("y", "x") if len(kind.shape) == 2 else ("cell",)
 
@@ -197,6 +201,7 @@ def _source(reader: "_Reader", name: str, kind: _Kind, messages: list[_Message])
         "units": kind.units,
         "GRIB_typeOfLevel": kind.level,
         "GRIB_stepType": kind.step_type,
+        **{f"GRIB_{key}": value for key, value in zip(_ORIGIN_KEYS, origins[0], strict=True)},
         "GRIB_dataType": "pf" if in_ensemble.any() else "fc",
     }
     if kind.wavenumber:

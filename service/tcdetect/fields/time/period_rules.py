@@ -7,6 +7,7 @@ import numpy as np
 from tcdetect.calendars import DAY, HOUR
 from tcdetect.fields.names import Habit
 from tcdetect.fields.source_variable import SourceVariable, number_in
+from tcdetect.fields.time.forecasts import LONGEST_REANALYSIS_LEAD
 from tcdetect.fields.time.metadata import contradiction, stated_periods, states_snapshots
 from tcdetect.fields.time.periods import (
     SINCE_START,
@@ -27,7 +28,6 @@ from tcdetect.notices import warn
 ONLY_SELECTED = "tcdetect_timed"
 
 _NCEP_BUCKET = 6 * HOUR
-_LONGEST_ERA5_LEAD = 18 * HOUR
 _TIMED_AT_THE_END = (Habit.ECMWF, Habit.NCEP, Habit.MEAN_UNTIL_TIME, Habit.SINCE_START)
 
 
@@ -72,7 +72,7 @@ def _by_habit(source: SourceVariable, habit: Habit, records: Records) -> Periods
         if "ulwrf" in source.name.lower():
             return _ncep_means(source, records)
         from_ecmwf = habit is Habit.ECMWF and source.attrs.get("GRIB_centre", "ecmf") == "ecmf"
-        if not from_ecmwf or lead.max() > _LONGEST_ERA5_LEAD:
+        if not from_ecmwf or lead.max() > LONGEST_REANALYSIS_LEAD:
             return since_start(source, records)
     if habit is Habit.SINCE_START:
         return since_start(source, records)
@@ -96,7 +96,7 @@ def _ncep_means(source: SourceVariable, records: Records) -> Periods:
     if records.clock is None:
         return ending(records.time, bucket)
     if records.lead is None:
-        return Periods((records.time - 1) // bucket * bucket, records.time)
+        return Periods((records.time - 1) // bucket * bucket, records.time, are_running=True)
     return Periods(records.time - records.lead + (records.lead - 1).clip(0) // bucket * bucket, records.time)
 
 

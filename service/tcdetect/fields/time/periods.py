@@ -25,6 +25,8 @@ class Periods(NamedTuple):
     length_known: bool = True
     # By the user or the file, rather than assumed from the maker's habit.
     stated: bool = True
+    # Known to run on from a start, even if the file holds one step.
+    are_running: bool = False
 
 
 def parse_accumulation(accumulation: str) -> float | str:
@@ -52,14 +54,14 @@ def around(time: np.ndarray, length: float) -> Periods:
 
 def since_start(source: SourceVariable, records: Records, start: float | None = None) -> Periods:
     if records.lead is not None:
-        return Periods(records.time - records.lead, records.time)
+        return Periods(records.time - records.lead, records.time, are_running=True)
     if records.clock is None or start is None or start > records.time.min():
         raise InputError(
             f"{source.name} runs on from the start of the model run, and the file does not say when that "
             f"was. If its time units count from the start, give ⟦accumulation={SINCE_START}⟧. If it is reset "
             "at every output, give that period, such as ⟦accumulation=3h⟧."
         )
-    return Periods(np.full_like(records.time, start), records.time)
+    return Periods(np.full_like(records.time, start), records.time, are_running=True)
 
 
 def era5_period(source: SourceVariable, records: Records) -> float:

@@ -3,13 +3,15 @@
 At regular steps of a day or more, values that state no period could as well be long means as snapshots.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tcdetect.calendars import DAY, HOUR, date_text, from_seconds
-from tcdetect.errors import InputError
+from tcdetect.errors import BlankStartError, InputError
 from tcdetect.fields.time.periods import Periods
 from tcdetect.fields.time.records import Records
 from tcdetect.notices import warn
@@ -44,18 +46,30 @@ class Steps:
     def differenced(self) -> bool:
         return bool((self.earlier != NONE).any())
 
+    def by_time(self, values: np.ndarray) -> np.ndarray | None:
+        """The planes' `values` with one for each time, or None if the members of a time differ in them."""
+        held = np.where(self.record == NONE, np.nan, values[self.record])
+        return None if (np.nanmin(held, axis=1) != (each := np.nanmax(held, axis=1))).any() else each
 
-def plan_steps(name: str, records: Records, periods: Periods, are_sums: bool) -> Steps:
+
+class Baselines(NamedTuple):
+    """Planes of other files, which make no steps. In `Steps.earlier` they count on from the file's own."""
+
+    member: Sequence[int] = ()
+    start: Sequence[float] = ()
+    end: Sequence[float] = ()
+
+
+def plan_steps(name: str, records: Records, periods: Periods, are_sums: bool, baselines: Baselines) -> Steps:
     start, end = periods.start, periods.end
-    earlier = _earlier_in_run(records.member, start, end)
-    begin = np.where(earlier == NONE, start, end[earlier])
+    members, starts, ends = map(np.append, (records.member, start, end), baselines)
+    earlier = _earlier_in_run(members, starts, ends)[: end.size]
+    begin = np.where(earlier == NONE, start, ends[earlier])
     length = end - begin
     bridging = _bridge_lost_steps(earlier, length)
     kept = np.flatnonzero(_usable(earlier, length, bridging, are_sums))
     if not kept.size:
-        raise InputError(
-            f"{name} holds only a forecast's start, at which nothing has accumulated. Use a later step."
-        )
+        raise only_a_start(name)
     if records.clock:
         for date in from_seconds(end[bridging], records.clock.calendar):
             lack = f"{name} lacks the running value before this one, so the hours between are left out."
@@ -89,6 +103,12 @@ def plan_steps(name: str, records: Records, periods: Periods, are_sums: bool) ->
         averaging_hours=float(length[kept].max() / HOUR) if is_known else np.nan,
         period_stated=periods.stated,
         step_hours=float(np.nan_to_num(records.spacing / HOUR)),
+    )
+
+
+def only_a_start(name: str) -> BlankStartError:
+    return BlankStartError(
+        f"{name} holds only a forecast's start, at which nothing has accumulated. Use a later step."
     )
 
 

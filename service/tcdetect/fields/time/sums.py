@@ -20,6 +20,7 @@ from tcdetect.fields.time.periods import (
     since_start,
 )
 from tcdetect.fields.time.records import Records
+from tcdetect.fields.time.steps import only_a_start
 from tcdetect.fields.values import FLUX
 from tcdetect.fields.variables import Choice
 
@@ -34,6 +35,8 @@ def periods_of_sums(choice: Choice, records: Records, told: float | str | None, 
     source = choice.source
     if told == SINCE_START:
         return _running_total(source, records, probe)
+    if records.lead is not None and not records.lead.any() and probe(0) == 0:
+        raise only_a_start(source.name)
     stated = stated_periods(choice, records)
     # CDO bounds a group of ERA5's hours by their first and last stamps, which leaves the first hour out.
     gap = records.spacing - np.median(stated.end - stated.start) if stated else None

@@ -1,6 +1,7 @@
 """Reading detections.csv and tracks.csv back, also after a spreadsheet has saved them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,16 @@ import pandas as pd
 
 from tcdetect.calendars import REAL_CALENDAR, from_seconds, to_seconds
 from tcdetect.errors import InputError
-from tcdetect.outputs import CYCLONE, DETECTION_COLUMNS, MEASURES, NEEDED_COLUMNS, PRECURSOR
+from tcdetect.outputs import (
+    CYCLONE,
+    DATE_COLUMNS,
+    DETECTION_COLUMNS,
+    LEAD_HOURS,
+    MEASURES,
+    NEEDED_COLUMNS,
+    PRECURSOR,
+    START,
+)
 from tcdetect.tables import angles, dates
 from tcdetect.tables.csv_output import labels_in
 from tcdetect.tables.sheet import Sheet, read_faultless, read_sheet
@@ -50,7 +60,8 @@ def read_detections(
     if table is None:
         table = _read_cell_by_cell(path)
     try:
-        table["time"] = from_seconds(*to_seconds(table["time"], calendar))
+        for name in set(DATE_COLUMNS) & set(table):
+            table[name] = from_seconds(*to_seconds(table[name], calendar))
     except InputError as error:
         raise InputError(
             f"{path.name} has a time that the {calendar} calendar lacks ({error.__cause__}). Correct it, or "
@@ -66,11 +77,11 @@ def read_detections(
 def _read_as_written(path: Path) -> pd.DataFrame | None:
     """None unless the file is faultless and as tcdetect writes it."""
     types = dict.fromkeys(_ORDER, "str") | dict.fromkeys(_RANGES, "float64") | dict.fromkeys(_WHOLE, "int64")
-    table = read_faultless(path, types)
+    table = read_faultless(path, types | {LEAD_HOURS: "float64"})
     as_written = (
         table is not None
         and set(NEEDED_COLUMNS) <= set(table)
-        and table["time"].drop_duplicates().str.fullmatch(_ISO_TIME).all()
+        and all(table[n].drop_duplicates().str.fullmatch(_ISO_TIME).all() for n in DATE_COLUMNS if n in table)
         and table["stage"].isin(_STAGES).all()
         and all(table[name].between(*limits).all() for name, limits in _RANGES.items() if name in table)
     )
@@ -88,6 +99,10 @@ def _read_cell_by_cell(path: Path) -> pd.DataFrame:
     columns = {name: sheet.text(name) for name in _ORDER if sheet.present(name)}
     columns |= {axis: angles.read_angles(sheet, axis) for axis in ("lat", "lon")}
     columns["time"] = _times(sheet)
+    if START in columns:
+        columns[START] = _times(replace(sheet, headings={"time": (START,)}))
+    if LEAD_HOURS in columns:
+        columns[LEAD_HOURS] = sheet.numbers(columns[LEAD_HOURS])
     columns["stage"] = columns["stage"].str.lower()
     sheet.refuse(~columns["stage"].isin(_STAGES), columns["stage"], " or ".join(_STAGES))
     for name in sorted(_LABELS & set(columns)):

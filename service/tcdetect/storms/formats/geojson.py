@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from tcdetect.outputs import FORECAST_START, START
 from tcdetect.sphere import wrap_longitude
 from tcdetect.tables.csv_output import as_text_times
 
@@ -24,7 +25,8 @@ def tracks_geojson(tracks: pd.DataFrame, origin: Mapping[str, Any] | None = None
     `origin` says what made the tracks, and becomes the collection's member `tcdetect`.
     """
     features = []
-    for _, track in _as_json(tracks).groupby("track_id"):
+    # `start` is the track's own first time.
+    for _, track in _as_json(tracks).rename(columns={START: FORECAST_START}).groupby("track_id"):
         columns = {str(name): values.tolist() for name, values in track.items()}
         properties = {name: columns.pop(name)[0] for name in _OF_THE_WHOLE_TRACK if name in columns}
         properties |= {"start": columns["time"][0], "end": columns["time"][-1], **columns}

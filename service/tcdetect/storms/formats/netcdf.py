@@ -9,7 +9,7 @@ import xarray as xr
 
 from tcdetect import __version__
 from tcdetect.calendars import to_seconds
-from tcdetect.outputs import ATTRIBUTES, MEASURES, STAGES
+from tcdetect.outputs import ATTRIBUTES, FORECAST_START, LEAD_HOURS, MEASURES, STAGES, START
 
 
 def as_trajectories(tracks: pd.DataFrame, origin: Mapping[str, Any] | None = None) -> xr.Dataset:
@@ -35,6 +35,10 @@ def as_trajectories(tracks: pd.DataFrame, origin: Mapping[str, Any] | None = Non
     for name in [name for name in MEASURES if name in tracks]:
         kind = np.float32 if MEASURES[name].decimals else np.int8
         variables[name] = ("record", tracks[name].to_numpy(kind), ATTRIBUTES[name])
+    if START in tracks:
+        variables[START] = ("record", to_seconds(tracks[START])[0], ATTRIBUTES[FORECAST_START] | clock)
+    if LEAD_HOURS in tracks:
+        variables[LEAD_HOURS] = ("record", tracks[LEAD_HOURS].to_numpy(float), ATTRIBUTES[LEAD_HOURS])
     if "member" in tracks:
         members = tracks["member"].to_numpy()
         # CF 1.8 has no 64-bit integers.
