@@ -3,7 +3,7 @@
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from math import prod
 from pathlib import Path
 
@@ -17,20 +17,24 @@ from tcdetect.batch.feed_store import transaction
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import open_map
 from tcdetect.batch.record import MAPS, WORK, InputEntry
+from tcdetect.batch.windows import EQUATOR_ROW, MASK_SHAPE, ScoredWindows, packed, unpacked
 from tcdetect.calendars import from_seconds
 from tcdetect.errors import InputError
 from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES, Region
 from tcdetect.outputs import ATTRIBUTES
 from tcdetect.storms import read_detections
 
+_WHOLE_MASK = Region(-EQUATOR_ROW, MASK_SHAPE[0], 0, MASK_SHAPE[1])
+
 
 class FeedFolder:
-    """The frames whose maps a feed has at this moment, and its tables, which go back to its start."""
+    """A feed at this moment. Its frames and tables go back to its start, and its maps less far."""
 
     def __init__(self, path: Path, calendar: str) -> None:
         self._path, self._calendar = path, calendar
         with transaction(path / WORK) as store:
-            self._frames = list(store.frames_with_maps())
+            self._frames = list(store.frames())
+        self._mapped = [(second, name, origin) for second, name, origin in self._frames if name]
 
     def entries(self) -> list[InputEntry]:
         """One for each frame."""
@@ -47,14 +51,24 @@ class FeedFolder:
                 steps_per_map=1,
                 variable=origin.variable,
                 units=origin.units,
-                work=name,
-                maps=[name],
+                work="",
+                maps=[name] if name else [],
                 map_bytes=[0],
                 scored_fraction=[origin.scored_fraction],
-                warnings={sentence: [] for sentence in origin.warnings},
+                warnings={sentence: [] for sentence in origin.warnings if name},
             )
             for second, name, origin in self._frames
         ]
+
+    def scored_windows(self) -> ScoredWindows:
+        """For each time, what any of its frames scored."""
+        region, by_time = _around([origin.region for *_, origin in self._frames]), defaultdict(set)
+        for second, _, origin in self._frames:
+            by_time[second].add(origin.mask)
+        found: dict[frozenset[str], int] = {}
+        numbers = [[found.setdefault(frozenset(masks), len(found))] for masks in by_time.values()]
+        masks = [packed(np.any(list(map(unpacked, each)), axis=0), _WHOLE_MASK) for each in found]
+        return ScoredWindows(region=region, masks=masks, numbers=numbers)
 
     def table(self, name: str) -> pd.DataFrame:
         """By track and time. It is read from the database, as the file may be in the middle of a line."""
@@ -67,7 +81,9 @@ class FeedFolder:
 
     def check_input(self, second: int | None) -> None:
         """Raise InputError unless one file still holds all the OLR of this time's map."""
-        origins = [origin for at, _, origin in self._frames if second in (None, at)]
+        origins = [origin for at, _, origin in self._mapped if second in (None, at)]
+        if not origins:
+            raise InputError(f"The feed {self._path} no longer has a map of that time.")
         if second is not None and [origin.region for origin in origins] != [self._region]:
             raise InputError(f"The maps of {self._path} are joined from files of different regions.")
         if not Path(origins[0].path).exists() or signature(Path(origins[0].path)) != origins[0].signature:
@@ -76,7 +92,7 @@ class FeedFolder:
     def maps(self) -> xr.Dataset:
         """As Dask arrays, on a region that holds all frames. Of two at one time, the first to come counts."""
         by_time: dict[int, list[Path]] = defaultdict(list)
-        for second, name, _ in self._frames:
+        for second, name, _ in self._mapped:
             by_time[second].append(self._path / MAPS / name)
         region = self._region
         pattern = _placed(by_time[max(by_time)][0], region)
@@ -91,19 +107,19 @@ class FeedFolder:
         layers = {name: series(str(name), layer) for name, layer in pattern.items()}
         maps = xr.Dataset(layers, {"time": times, **pattern.coords}, pattern.attrs)
         for name in ("variable", "units"):
-            found = dict.fromkeys(getattr(origin, name) for *_, origin in self._frames)
+            found = dict.fromkeys(getattr(origin, name) for *_, origin in self._mapped)
             maps.attrs[f"input_{name}"] = " or ".join(found)
         return maps.assign_attrs(input=self._path.resolve().name)
 
-    @property
+    @cached_property
     def _region(self) -> Region:
-        if not self._frames:
-            raise InputError(f"The feed {self._path} has no maps yet. Add a file to it.")
-        return _around([origin.region for *_, origin in self._frames])
+        return _around([origin.region for *_, origin in self._mapped])
 
 
 def _around(regions: Sequence[Region]) -> Region:
     """The smallest that holds them all. It starts where one of them does."""
+    if not regions:
+        raise InputError("The feed has no frames yet. Add a file to it.")
     regions = list(dict.fromkeys(regions))
     south = min(region.first_row for region in regions)
     rows = max(region.first_row + region.rows for region in regions) - south

@@ -45,6 +45,7 @@ class FrameOrigin:
     variable: str
     units: str
     region: Region
+    mask: str  # its scored windows, as `windows.unpacked` reads them
     scored_fraction: float
     warnings: list[str]
 
@@ -122,11 +123,14 @@ class FeedStore:
         about = json.dumps(asdict(origin) | {"region": astuple(origin.region)})
         self._run("INSERT INTO frames VALUES (?, ?, ?, ?)", second, digest, map_name, about)
 
-    def frames_with_maps(self) -> Iterator[tuple[int, str, FrameOrigin]]:
-        query = "SELECT second, map, about FROM frames WHERE map IS NOT NULL ORDER BY second, rowid"
-        for second, name, text in self._run(query):
+    def frames(self) -> Iterator[tuple[int, str | None, FrameOrigin]]:
+        """By time, each with the name of its map while it has one."""
+        for second, name, text in self._run("SELECT second, map, about FROM frames ORDER BY second, rowid"):
             about = json.loads(text)
             yield second, name, FrameOrigin(**about | {"region": Region(*about["region"])})
+
+    def map_names(self) -> set[str]:
+        return {name for (name,) in self._run("SELECT map FROM frames WHERE map IS NOT NULL ORDER BY second")}
 
     def give_up_maps(self, before: float) -> list[str]:
         """Their names, for the caller to delete."""

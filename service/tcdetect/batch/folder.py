@@ -96,7 +96,7 @@ class OutputFolder:
         return read_detections(self.path / TRACKS, self.calendar, self.members)
 
     def times(self) -> np.ndarray:
-        """Every time that has a map, in order, without opening one."""
+        """Every time that was scored, in order. In a feed, only the newest still have maps."""
         return from_seconds(self._seconds(), self.calendar)
 
     def forecast_start(self) -> Any:
@@ -182,7 +182,9 @@ class OutputFolder:
         return maps
 
     def scored_windows(self) -> ScoredWindows:
-        """Which windows were scored, by time and member as in `maps()`. The maps may have been deleted."""
+        """Which windows were scored, by `times()` and `members`. The maps may have been deleted."""
+        if self._feed:
+            return self._feed.scored_windows()
         if len({entry.seconds is None for entry in self.record.published}) > 1:
             self._check_alike()
         found, numbers = {"": 0}, np.zeros(self._shape, int)

@@ -34,6 +34,9 @@ class FieldResults:
     def scored_windows(self) -> ScoredWindows:
         return ScoredWindows.of(self.maps["probability"])
 
+    def scored_times(self) -> np.ndarray:
+        return self.frames["time"].to_numpy()
+
     def tracks(self) -> pd.DataFrame:
         return link_tracks(self.detections(self.maps))
 
@@ -50,6 +53,7 @@ class FolderResults:
         self.frames = self.maps = files.enter_context(self._folder.maps())
         self._folder.repeat_warnings()
         self.tracks, self.scored_windows = self._folder.tracks, self._folder.scored_windows
+        self.scored_times = self._folder.times
         self._open = cache(lambda path: files.enter_context(self._folder.open_input(path)))
         self._note = cache(note)
         self._table = cache(self._folder.detections)

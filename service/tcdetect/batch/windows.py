@@ -44,7 +44,7 @@ class ScoredWindows(BaseModel):
             for fields in block.reshape(len(block), -1, len(rows) * len(columns)):
                 numbers.append([found.setdefault(field.tobytes(), len(found)) for field in fields])
         region = Region(int(rows[0]), len(rows), int(columns[0]), len(columns))
-        masks = [_packed(np.frombuffer(content, bool).reshape(len(rows), -1), region) for content in found]
+        masks = [packed(np.frombuffer(content, bool).reshape(len(rows), -1), region) for content in found]
         return cls(region=region, masks=masks, numbers=numbers)
 
     @classmethod
@@ -55,7 +55,7 @@ class ScoredWindows(BaseModel):
         gaps = np.diff(columns, prepend=columns[-1] - GLOBAL_COLUMNS)
         west, width = int(columns[gaps.argmax()]), int(GLOBAL_COLUMNS - gaps.max()) + 1
         region = Region(int(rows.min()), int(np.ptp(rows)) + 1, west, width)
-        return cls(region=region, masks=["", _packed(True, region)], numbers=[])
+        return cls(region=region, masks=["", packed(True, region)], numbers=[])
 
     @classmethod
     def joined(cls, parts: Sequence["ScoredWindows"]) -> "ScoredWindows":
@@ -72,7 +72,7 @@ class ScoredWindows(BaseModel):
         return np.array(list(map(bool, self.masks)))[numbers].any(axis=1)
 
 
-def _packed(windows: np.ndarray | bool, region: Region) -> str:
+def packed(windows: np.ndarray | bool, region: Region) -> str:
     """The bits of a mask, deflated and in base 64. Empty if no window was scored."""
     mask = np.zeros(MASK_SHAPE, bool)
     rows = EQUATOR_ROW + region.first_row + np.arange(region.rows)

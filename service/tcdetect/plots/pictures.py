@@ -42,6 +42,9 @@ class Results(Protocol):
 
     def scored_windows(self) -> ScoredWindows: ...
 
+    def scored_times(self) -> np.ndarray:
+        """Those of `scored_windows`, which in a feed go back further than its maps."""
+
     def tracks(self) -> pd.DataFrame: ...
 
     def detections(self, maps: xr.Dataset) -> pd.DataFrame:
@@ -71,7 +74,11 @@ def take_censuses(
     results: Results, choices: PictureChoices, note: Callable[[str], None] = lambda _: None
 ) -> tuple[list[Census], Area]:
     """The detected cyclones, then any observed ones, and the area that they share."""
-    all_times, member, chosen_area = _times(results), _member(results, choices), _area(choices)
+    all_times, member, chosen_area = (
+        _times(results, with_maps=False),
+        _member(results, choices),
+        _area(choices),
+    )
     times = all_times[Period.parse(choices.start, choices.end).pick(all_times)]
     best = _best_tracks(choices.best_tracks, choices.best_years, times, note) if choices.best_tracks else None
     if best and not choices.best_years:
@@ -150,10 +157,10 @@ def _indices(results: Results, choices: PictureChoices) -> np.ndarray:
     return np.arange(results.frames.sizes["time"])
 
 
-def _times(results: Results) -> np.ndarray:
+def _times(results: Results, with_maps: bool = True) -> np.ndarray:
     if "time" not in results.frames.coords:
         raise InputError("The input has no times, and so no periods or tracks. Draw its maps, with ⟦step⟧.")
-    return stamps(results.frames["time"].to_numpy())
+    return stamps(results.frames["time"].to_numpy() if with_maps else results.scored_times())
 
 
 def _member(results: Results, choices: PictureChoices) -> int:

@@ -10,11 +10,12 @@ import watchfiles
 
 from tcdetect.batch.file_kinds import FileKind, kind_of
 from tcdetect.batch.inputs import find_inputs, signature
+from tcdetect.batch.summary import describe_failures
 from tcdetect.calendars import to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields import open_field
 from tcdetect.fields.formats.registry import is_store
-from tcdetect.notices import collected_warnings
+from tcdetect.notices import collected_warnings, warn
 from tcdetect.products.feeds.feed import Feed
 from tcdetect.read_options import ReadOptions
 
@@ -69,15 +70,16 @@ def _inputs(place: Path, incoming: Path, feed: Feed) -> list[Path]:
         return []
     place = next((incoming / above for above in within.parents if is_store(incoming / above)), place)
     if place.is_dir():
-        found = find_inputs([place]).inputs
-        return [
-            path
-            for path in found
-            if not path.is_relative_to(feed.folder) and (is_store(path) or path.is_file())
-        ]
+        listing = find_inputs([place])
+        for sentence in (*listing.warnings, *describe_failures(listing.refused)):
+            warn(sentence)
+        found = (path for path in listing.inputs if not path.is_relative_to(feed.folder))
+        return [path for path in found if is_store(path) or path.is_file()]
+    # A file that cannot be read is offered too, so that its fault is told.
     with suppress(OSError):
-        return [place] if place.is_file() and kind_of(place) is FileKind.DATA else []
-    return []
+        if not place.is_file() or kind_of(place) in (FileKind.COMPANION, FileKind.PARTIAL):
+            return []
+    return [place]
 
 
 def _signed(paths: Iterable[Path]) -> dict[Path, str]:

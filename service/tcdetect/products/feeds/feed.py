@@ -333,7 +333,7 @@ class Feed:
             record.feed.keep_days = self._keep_days
             record.save(self.folder)
         with transaction(self.folder / WORK) as store:
-            kept = {name for _, name, _ in store.frames_with_maps()}
+            kept = store.map_names()
         for path in (self.folder / MAPS).glob("*.nc"):
             if _MAP_NAME.fullmatch(path.name) and path.name not in kept:
                 path.unlink()

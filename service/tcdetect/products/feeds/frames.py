@@ -12,6 +12,7 @@ import xarray as xr
 from scipy.ndimage import minimum_filter
 
 from tcdetect.batch.feed_store import FrameOrigin
+from tcdetect.batch.windows import packed
 from tcdetect.calendars import to_seconds
 from tcdetect.errors import InputError
 from tcdetect.inference.maps import write_maps
@@ -64,12 +65,14 @@ def frames_of(
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             write_maps(step, Path(folder, "maps.nc"), durable=False)
             netcdf = Path(folder, "maps.nc").read_bytes()
+        scored = np.isfinite(probability)
+        coverage = region, packed(scored, region), step["scored_fraction"].item()
         yield Frame(
             second=int(seconds[index]),
             calendar=calendar,
             digest=hashlib.sha256(repr(region).encode() + probability.tobytes()).hexdigest()[:16],
-            origin=FrameOrigin(path, signature, *reading, region, step["scored_fraction"].item(), warnings),
+            origin=FrameOrigin(path, signature, *reading, *coverage, warnings),
             peaks=peaks[[name for name in peaks if name in (*NEEDED_COLUMNS, *MEASURES)]],
-            in_view=minimum_filter(np.isfinite(probability), size=3, mode=edges),
+            in_view=minimum_filter(scored, size=3, mode=edges),
             netcdf=netcdf,
         )
