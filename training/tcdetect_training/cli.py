@@ -60,6 +60,18 @@ def cut(
 
 
 @app.command()
+def average(
+    out: Annotated[Path, typer.Option(help="The new data folder.")],
+    data: Data = _DATA,
+) -> None:
+    """Make a data folder of means of up to 24 hours, on grids of 0.25° to 1°, from one of snapshots."""
+    from tcdetect_training.data.means import write_means
+
+    for path in write_means(data, out):
+        typer.echo(f"Wrote {path}")
+
+
+@app.command()
 def prepare(
     data: Data = _DATA,
     prepared: Prepared = _PREPARED,

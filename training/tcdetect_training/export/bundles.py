@@ -84,7 +84,7 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
     skill = skill_on(detector, data)
     if parent:
         report(comparison(skill_on(Detector.load(parent), data), skill))
-    limits, resolution = choose_limits(detector, data)
+    limits, resolution = (recipe.limits, []) if recipe.limits else choose_limits(detector, data)
     validation = {"largest_difference_from_torch": difference, **skill, "resolution": resolution}
     return Bundle(manifest.model_copy(update={"limits": limits, "validation": validation}), graph)
 

@@ -35,8 +35,9 @@ class Parent(NamedTuple):
 
 def for_fine_tuning(bundle: Bundle, recipe: Recipe) -> tuple[Recipe, Parent]:
     """The recipe, with the bundle's widths, members, views and voting wherever it names none."""
-    members, manifest = list(ensemble_of(bundle).members), bundle.manifest
-    ratios = tuple(member.hard_negative_ratio for member in manifest.members)
+    kept, manifest = slice(recipe.members_kept or None), bundle.manifest
+    members = list(ensemble_of(bundle).members)[kept]
+    ratios = tuple(member.hard_negative_ratio for member in manifest.members[kept])
     inherited = {"widths": members[0].widths, "hard_negative_ratios": ratios}
     inherited |= {name: manifest.recipe[name] for name in _INHERITED if name in manifest.recipe}
     recipe = _inheriting(recipe, inherited)

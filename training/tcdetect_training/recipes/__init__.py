@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from tcdetect.errors import InputError
-from tcdetect.inference.manifest import Probability
+from tcdetect.inference.manifest import InputLimits, Probability
 from tcdetect.lattice import STRIDE, WINDOW
 
 LossName = Literal["ce", "weighted_ce", "focal", "mse", "mce", "m3ce", "ce_fmce"]
@@ -58,6 +58,7 @@ class Recipe(BaseModel):
     learning_rate: float = 8e-3
     learning_rate_factors: tuple[PositiveFloat, ...] = ()  # one for each member, or none
     renormalise: bool = False  # before fine-tuning, rescale the layers and wake dead channels
+    members_kept: NonNegativeInt = 0  # fine-tune only the bundle's first members; 0 for all
     weight_decay: float = 0.06
     bfloat16: bool = True
     steps_between_sweeps: NonNegativeInt = 1_600  # 0 for no sweeps
@@ -122,6 +123,7 @@ class Recipe(BaseModel):
     views: Literal["single", "mirrors", "winner", "crops"] = "mirrors"
     member_weights: Literal["plain", "optimised"] = "optimised"
     voting: Literal["soft", "hard"] = "soft"
+    limits: InputLimits | None = None  # of data that is itself coarse or averaged; otherwise they are measured
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
