@@ -32,6 +32,10 @@ class BlankStartError(InputError):
     """A file only starts a run: it has no radiation yet, or a running total with no step before it."""
 
 
+class NeedsDailyError(InputError):
+    """A field is too coarse, or too long a mean, for the model in use, but not for `daily`."""
+
+
 class BundleError(TcdetectError):
     """A model bundle is missing, damaged or of an unknown format."""
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tcdetect.batch.bundles import choose_bundle
+from tcdetect.batch.bundles import check_daily_is_needed, choose_bundle
 from tcdetect.batch.inputs import find_inputs
 from tcdetect.batch.passes import Passes, Progress, WorkersOnDemand
 from tcdetect.batch.record import TRACKS, FolderRecord, InputEntry, ScoringSettings
@@ -21,8 +21,9 @@ from tcdetect.batch.summary import (
 )
 from tcdetect.batch.timeline import check_periods, joint_calendar, scored_times
 from tcdetect.batch.workspace import Workspace, claimed
-from tcdetect.errors import BlankStartError, InputError
+from tcdetect.errors import BlankStartError, InputError, NeedsDailyError
 from tcdetect.inference.backends.devices import parse_device
+from tcdetect.inference.bundle import AUTO, DAILY, ENSEMBLE
 from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
 from tcdetect.read_options import ReadOptions
@@ -59,7 +60,7 @@ def score(
         inputs: NetCDF or GRIB files, Zarr stores, folders or globs.
         out: The output folder.
         model: A shipped model's name, or a bundle's folder. By default the one that `out` was made with,
-            or else the default model.
+            or else `auto`: `ensemble`, or `daily` if that alone can score any of the inputs.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
         variable: The variable to read, as for `open_field`.
         units: Its units, as for `open_field`.
@@ -102,20 +103,32 @@ def score(
 
     with claimed(folder) as record:
         continued = None if overwrite and not append else record
-        bundle, was_shipped, notes = choose_bundle(folder, continued.settings if continued else None, model)
-        settings = ScoringSettings(
-            model=bundle.manifest.name,
-            model_fingerprint=bundle.fingerprint,
-            model_was_shipped=was_shipped,
-            reading=ReadOptions(variable=variable, units=units, accumulation=accumulation),
-        )
-        workspace = Workspace(folder, record or FolderRecord(settings=settings), settings, bundle, overwrite)
-        retention = Retention(workspace, append, overwrite)
-        with closing(
-            Passes(retention, WorkersOnDemand(bundle, device, scheduler, workers), progress)
-        ) as passes:
-            passes.failures |= listing.refused
-            entries, calendar = _score(passes, retention, listing.inputs)
+        is_auto = model in (None, AUTO)
+        choices = [model, DAILY] if is_auto and not continued else [model]
+        for choice in choices:
+            bundle, was_shipped, notes = choose_bundle(
+                folder, continued.settings if continued else None, choice
+            )
+            settings = ScoringSettings(
+                model=bundle.manifest.name,
+                model_fingerprint=bundle.fingerprint,
+                model_was_shipped=was_shipped,
+                reading=ReadOptions(variable=variable, units=units, accumulation=accumulation),
+            )
+            workspace = Workspace(
+                folder, record or FolderRecord(settings=settings), settings, bundle, overwrite
+            )
+            retention = Retention(workspace, append, overwrite)
+            with closing(
+                Passes(retention, WorkersOnDemand(bundle, device, scheduler, workers), progress)
+            ) as passes:
+                passes.failures |= listing.refused
+                try:
+                    entries, calendar = _score(passes, retention, listing.inputs, is_auto)
+                    break
+                except NeedsDailyError:
+                    if choice == choices[-1]:
+                        raise
         progress("Linking", 0, 0)
         linked_before = continued if continued and continued.link_rules else None
         if geography is None:
@@ -128,7 +141,7 @@ def score(
         workspace.finish(entries, calendar, detections, linked, geography)
 
     notes += workspace.notes
-    if linked.rules != LinkRules(**changes):
+    if linked.rules.for_step(0) != LinkRules(**changes).for_step(0):
         notes.append(
             f"{TRACKS} keeps the other settings that it was linked with; `tcdetect track` resets them."
         )
@@ -140,6 +153,13 @@ def score(
         )
     if not geography:
         notes.append("Land, latitude and season are left out. ⟦geography⟧ weighs the detections by them.")
+    if choice != model:
+        notes.append(f"The input is too coarse, or too long a mean, for {ENSEMBLE}, so {DAILY} scored it.")
+    if coarse := [path for path, error in passes.failures.items() if isinstance(error, NeedsDailyError)]:
+        notes.append(
+            f"A folder never mixes models. Give {name_some(coarse)} another ⟦out⟧, or score all inputs "
+            f"with ⟦model={DAILY}⟧ and ⟦overwrite⟧."
+        )
     if untimed := [entry.path for entry in entries if not entry.seconds]:
         notes.append(f"There are no times, and so no tracks, in {name_some(untimed)}.")
     if stale := [entry.path for entry in entries if entry.path in passes.failures]:
@@ -167,10 +187,14 @@ def score(
     )
 
 
-def _score(passes: Passes, retention: Retention, paths: list[Path]) -> tuple[list[InputEntry], str]:
+def _score(
+    passes: Passes, retention: Retention, paths: list[Path], is_auto: bool
+) -> tuple[list[InputEntry], str]:
     """The inputs that the folder is to hold, and their calendar. Refusals come before scoring if they can."""
     opened = passes.survey(dict.fromkeys([*paths, *retention.unfinished()]))
     with _naming(passes.failures):
+        if is_auto and retention.workspace.settings.model == DAILY:
+            check_daily_is_needed(retention.workspace.earlier.values(), opened)
         others = retention.others(opened, passes.failures)
         for entry in others:
             # It is named again, and was deleted after it was scored.

@@ -14,7 +14,7 @@ from tcdetect.batch.retention import Retention
 from tcdetect.batch.summary import describe_failures
 from tcdetect.batch.tasks import SignedInput, changed_while_read
 from tcdetect.batch.workers import ThisProcess, Workers
-from tcdetect.errors import BlankStartError, InputError
+from tcdetect.errors import BlankStartError, InputError, NeedsDailyError
 from tcdetect.inference.backends.devices import gpus_for
 from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.coverage import report_coverage
@@ -221,7 +221,9 @@ class Passes:
             return InputError("There is no input; expected files, folders, globs or Zarr stores.")
         lines = describe_failures(self.failures)
         text = lines[0] if len(lines) == 1 else "\n  ".join(["No input can be scored.", *lines])
-        return InputError(text + "\nThe folder keeps its earlier results." * self._workspace.record.finished)
+        needs_daily = any(isinstance(error, NeedsDailyError) for error in self.failures.values())
+        refusal = NeedsDailyError if needs_daily and not self.device else InputError
+        return refusal(text + "\nThe folder keeps its earlier results." * self._workspace.record.finished)
 
     def close(self) -> None:
         self._workers.close()

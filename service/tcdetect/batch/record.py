@@ -76,6 +76,7 @@ class Survey(BaseModel):
     steps_per_map: int
     period_stated: bool | None = None  # None in format 1
     averaging_hours: float | None = None
+    needs_daily: bool = False  # too coarse, or too long a mean, for `ensemble`
     first_member: MemberLabel | None = None  # its label, should other members join a run that has none
     variable: str | None = None
     units: str | None = None  # those in which the variable was read; None in format 1

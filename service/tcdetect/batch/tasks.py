@@ -19,13 +19,15 @@ from tcdetect.batch.parts import PartFiles, join_maps, plain
 from tcdetect.batch.record import Baseline, Survey
 from tcdetect.calendars import REAL_CALENDAR, date_text, to_seconds
 from tcdetect.errors import InputError, TcdetectError
-from tcdetect.fields import check_scorable, open_field, regridder_for
+from tcdetect.fields import open_field, regridder_for
 from tcdetect.fields.limits import is_too_long
 from tcdetect.fields.planes import UNREADABLE
 from tcdetect.fields.time import RUNNING
+from tcdetect.inference.bundle import AUTO, DAILY
 from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import InputLimits
 from tcdetect.inference.maps import write_maps
+from tcdetect.inference.model_choice import check_suits, model_for
 from tcdetect.notices import Notices, collected_warnings, warn
 from tcdetect.outputs import FORECAST_COLUMNS, FORECAST_START
 from tcdetect.read_options import ReadOptions
@@ -92,7 +94,7 @@ def survey(source: SignedInput, limits: InputLimits) -> Survey:
         running = olr.encoding.get(RUNNING)
         is_total = bool(running and running.from_start and olr.sizes["time"] == 1)
         only_baseline = is_total and is_too_long(olr.attrs["averaging_hours"], limits.max_averaging_hours)
-        check_scorable(olr, **limits.model_dump() | ({"max_averaging_hours": inf} if only_baseline else {}))
+        check_suits(olr, limits.model_copy(update={"max_averaging_hours": inf} if only_baseline else {}))
         regrid = regridder_for(olr)
         pixels = prod(regrid.region.pixel_shape)
         seconds, calendar = (
@@ -111,6 +113,7 @@ def survey(source: SignedInput, limits: InputLimits) -> Survey:
             steps_per_map=max(1, PART_PIXELS // (pixels * olr.sizes.get("member", 1))),
             period_stated=bool(olr.attrs["period_stated"]),
             averaging_hours=olr.attrs["averaging_hours"],
+            needs_daily=model_for(AUTO, olr) == DAILY,
             variable=olr.attrs["source_variable"],
             units=olr.attrs["source_units"],
             running=running,

@@ -38,13 +38,15 @@ def calibrate(
     """Set the thresholds for a chosen recall, and write a new bundle."""
     from tcdetect.evaluation.calibration import FEWEST_TARGETS, calibrated
     from tcdetect.evaluation.cases import FieldCase, open_case
-    from tcdetect.inference.bundle import DEFAULT_MODEL, GRAPH_FILE, Bundle
+    from tcdetect.inference.bundle import AUTO, DAILY, GRAPH_FILE, Bundle
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty. Name a new folder, so that no bundle is lost.")
-    old = Bundle.load(model or DEFAULT_MODEL)
+    old = Bundle.load(model or AUTO)
     reading, load = ReadOptions(variable, units, accumulation), partial(load_detector, device=device)
     with open_case(path, tracks, labels, model, load, note, reading, geography) as case:
+        if model in (None, AUTO) and case.attrs["model"] == DAILY:
+            old = Bundle.load(DAILY)
         if isinstance(case, FieldCase) and case.maps.attrs["model_sha256"] != old.manifest.sha256[GRAPH_FILE]:
             raise InputError(
                 f"{path} was scored with the model {case.maps.attrs['model']}, which has other weights than "

@@ -18,7 +18,7 @@ def classify(
             help="The CSV file to write, or FILE.tsv for the competition's submission.", dir_okay=False
         ),
     ],
-    model: Model = "ensemble",
+    model: Model = "auto",
     device: Device = "auto",
     variable: Variable = None,
     units: Units = None,
@@ -32,7 +32,7 @@ def classify(
     if out.resolve() == patches.resolve():
         raise InputError(f"--out is the input itself, {out}. Name another file.")
     with open_patches(patches, variable=variable, units=units) as opened:
-        table = load_detector(model, device).classify(opened)
+        table = load_detector(model, device=device).classify(opened)
     write = write_submission if out.suffix.lower() == ".tsv" else write_csv
     write(table, out)
     cyclones, precursors = ((table["detected"] == stage).sum() for stage in (CYCLONE_CODE, PRECURSOR_CODE))

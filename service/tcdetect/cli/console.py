@@ -16,6 +16,8 @@ from tcdetect.errors import InputWarning, TcdetectError
 from tcdetect.wording import marked, spelled
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from tcdetect.inference.detector import Detector
 
 
@@ -56,11 +58,12 @@ def note(message: str) -> None:
     typer.echo(with_flags(message), err=True)
 
 
-def load_detector(model: str, device: str) -> "Detector":
-    """Load a bundle, and say which device was chosen."""
+def load_detector(model: str, olr: "xr.DataArray | None" = None, *, device: str) -> "Detector":
+    """Load the bundle for a field, or for patches, and say which one and which device were chosen."""
     from tcdetect.inference.detector import Detector
+    from tcdetect.inference.model_choice import model_for
 
-    detector = Detector.load(model, device)
+    detector = Detector.load(model if olr is None else model_for(model, olr), device)
     note(f"Model {detector.manifest.name} on {detector.backend.device}")
     return detector
 

@@ -15,7 +15,7 @@ _SYNTHETIC = "Synthetic field: drawn by tcdetect, not real weather"
 
 def demo(
     out: Annotated[Path, Option(help="The folder to write.", file_okay=False)] = Path("tcdetect-demo"),
-    model: Model = "ensemble",
+    model: Model = "auto",
     device: Device = "auto",
 ) -> None:
     """Score a generated, synthetic field and draw the result."""
@@ -25,7 +25,7 @@ def demo(
 
     _check_is_free(out)
     # Before anything is written, since the model or the device may refuse.
-    load_detector(model, device)
+    load_detector(model, device=device)
     with atomic_path(out / _FIELD) as scratch, netcdf_name(scratch) as name:
         synthetic_field().to_netcdf(name, engine="netcdf4")
     summary = batch.score(out / _FIELD, out, model=model, device=device, workers=1, overwrite=True)

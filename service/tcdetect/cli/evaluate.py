@@ -51,7 +51,7 @@ def evaluate(
                     open_case(path, tracks, labels, model, load, note, reading, geography)
                 )
                 figures = case.figures() | {
-                    key: case.attrs.get(key) for key in ("input_variable", "input_units")
+                    key: case.attrs.get(key) for key in ("model", "input_variable", "input_units")
                 }
         finally:
             notices.pass_on()

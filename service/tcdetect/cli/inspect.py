@@ -24,21 +24,23 @@ _LINES = {
     "mean_olr": ("Mean OLR", "{:.1f} W m-2 in the first step"),
     "missing_share": ("Missing", "{:.1%} of the first step"),
     "scored_fraction": ("Windows", "{:.1%} of the first step's can be scored"),
+    "model": ("Model", "{}"),
 }
 
 
 def inspect(
     file: Annotated[Path, Argument(help="A NetCDF or GRIB file, or a Zarr store.")],
-    model: Model = "ensemble",
+    model: Model = "auto",
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
     as_json: Json = False,
 ) -> None:
     """Say what is recognised in a file, how it becomes OLR, and whether it can be scored."""
-    from tcdetect.fields import check_scorable, open_field
+    from tcdetect.fields import open_field
     from tcdetect.inference.bundle import Bundle
     from tcdetect.inference.inspection import describe_field, first_scored_fraction
+    from tcdetect.inference.model_choice import check_suits, model_for
 
     report: dict[str, Any] = dict.fromkeys([*_LINES, "averaging_hours"]) | {"scorable": True, "reason": None}
     try:
@@ -47,7 +49,9 @@ def inspect(
             open_field(file, variable=variable, units=units, accumulation=accumulation) as olr,
         ):
             report |= describe_field(olr)
-            check_scorable(olr, **Bundle.load(model).manifest.limits.model_dump())
+            manifest = Bundle.load(model_for(model, olr)).manifest
+            check_suits(olr, manifest.limits)
+            report["model"] = manifest.name
             report["scored_fraction"] = first_scored_fraction(olr, notices)
     except InputError as error:
         report |= {"scorable": False, "reason": with_flags(error.marked)}

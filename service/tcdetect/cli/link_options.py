@@ -29,7 +29,7 @@ MaxSpeed = Annotated[
 ]
 MaxGap = Annotated[
     float | None,
-    _rule("--max-gap", "The longest time between two points of a track.", LinkRules.max_gap_hours),
+    _rule("--max-gap", "The longest time between two points of a track.", "24, or 48 for daily fields"),
 ]
 MinLife = Annotated[
     float | None, _rule("--min-life", "The shortest track to keep.", LinkRules.min_life_hours)

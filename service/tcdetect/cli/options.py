@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_MODELS = "ensemble, fast, or a bundle's folder."
+_MODELS = "ensemble, fast, daily or a bundle's folder. auto is ensemble, or daily where needed."
 
 Model = Annotated[str, Option(metavar="NAME_OR_DIR", help=_MODELS)]
 Device = Annotated[
@@ -37,5 +37,5 @@ Tracks = Annotated[Path | None, Option(help="Best tracks: the truth for a folder
 Labels = Annotated[Path | None, Option(help="Labels or winds, for patches that hold none.")]
 OwnModel = Annotated[
     str | None,
-    Option(metavar="NAME_OR_DIR", help=_MODELS, show_default="the output folder's own, or ensemble"),
+    Option(metavar="NAME_OR_DIR", help=_MODELS, show_default="the output folder's own, or auto"),
 ]

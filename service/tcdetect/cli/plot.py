@@ -45,7 +45,7 @@ def plot(
     wind_minutes: Annotated[
         int, _in(_CLIMATE, "What the best tracks' winds are means over.", metavar="1|10")
     ] = PictureChoices.wind_minutes,
-    model: Model = "ensemble",
+    model: Model = "auto",
     device: Device = "auto",
     variable: Variable = None,
     units: Units = None,
@@ -67,9 +67,11 @@ def plot(
         if not source.is_dir() or is_store(source):
             olr = open_field(source, variable=variable, units=units, accumulation=accumulation)
             results = FieldResults(
-                files.enter_context(olr), load_detector(model, device).detect, geography is not False
+                files.enter_context(olr),
+                load_detector(model, olr, device=device).detect,
+                geography is not False,
             )
-        elif variable or units or accumulation or model != "ensemble" or geography is not None:
+        elif variable or units or accumulation or model != "auto" or geography is not None:
             raise InputError(
                 f"{source} is scored already. Leave out --model, --geography and the options for reading."
             )

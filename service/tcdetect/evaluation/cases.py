@@ -22,7 +22,7 @@ from tcdetect.evaluation.patch_skill import patch_skill
 from tcdetect.evaluation.track_skill import track_skill
 from tcdetect.fields import open_field
 from tcdetect.fields.patches import open_patches
-from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
+from tcdetect.inference.bundle import AUTO, DEFAULT_MODEL, Bundle
 from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
 from tcdetect.read_options import ReadOptions
@@ -94,15 +94,15 @@ def open_case(
     tracks: Path | None,
     labels: Path | None,
     model: str | None,
-    load_detector: Callable[[str], "Detector"],
+    load_detector: Callable[[str, xr.DataArray | None], "Detector"],
     note: Callable[[str], None],
     reading: ReadOptions,
     geography: bool | None = None,
 ) -> Iterator[FieldCase | PatchCase]:
     """An output folder or a field beside best tracks, or patches beside their labels.
 
-    `load_detector` is called with a model's name only if there is anything to score. `note` hears how the
-    truth was read.
+    `load_detector` is called with a model's name, and any field, only if there is anything to score.
+    `note` hears how the truth was read.
     """
     is_output = (path / RECORD).exists()
     if tracks and labels:
@@ -116,7 +116,10 @@ def open_case(
             labelled = labels_for(patches, labels)
             if labelled.attrs.get("reading"):
                 note(labelled.attrs["reading"])
-            yield PatchCase(load_detector(model or DEFAULT_MODEL).classify(patches), labelled, patches.attrs)
+            detector = load_detector(model or DEFAULT_MODEL, None)
+            yield PatchCase(
+                detector.classify(patches), labelled, {**patches.attrs, "model": detector.manifest.name}
+            )
         return
     if is_output:
         folder = OutputFolder(path)
@@ -135,7 +138,7 @@ def open_case(
     else:
         with open_field(path, **reading.given) as field:
             truth, known, unknown = _read_truth(tracks, field, note)
-            maps = load_detector(model or DEFAULT_MODEL).detect(field).isel(time=known)
+            maps = load_detector(model or DEFAULT_MODEL, field).detect(field).isel(time=known)
         weighs = geography is not False
         yield FieldCase(maps, find_detections(maps, geography=weighs), truth, LinkRules(), unknown, weighs)
 
@@ -159,7 +162,7 @@ def _check_scored_as_asked(
     """A folder is not scored again, so other options would have no effect."""
 
     asked = used.model_copy(update={"reading": replace(used.reading, **reading.given)})
-    if model:
+    if model and model != AUTO:
         bundle = Bundle.load(model)
         asked.model, asked.model_fingerprint = bundle.manifest.name, bundle.fingerprint
     if differences := used.differences(asked):

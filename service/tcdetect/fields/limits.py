@@ -55,6 +55,35 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
         Traceback (most recent call last):
         tcdetect.errors.InputError: The grid is too coarse: its spacing is 1°, and the model needs 0.5° ...
     """
+    causes = limits_passed(
+        olr, max_spacing_degrees=max_spacing_degrees, max_averaging_hours=max_averaging_hours
+    )
+    try:
+        regridder_for(olr)
+    except InputError as error:
+        causes.append(error.marked)
+    if causes:
+        raise InputError(" ".join(causes))
+
+
+def limits_passed(olr: xr.DataArray, *, max_spacing_degrees: float, max_averaging_hours: float) -> list[str]:
+    """Say which of a model's limits a field is past.
+
+    Args:
+        olr: A field from `open_field` or `as_olr`.
+        max_spacing_degrees: The coarsest grid on which the model works.
+        max_averaging_hours: The longest mean on which it works.
+
+    Returns:
+        A message for each such limit.
+
+    Examples:
+        >>> from tcdetect.fields import as_olr
+        >>> from tcdetect.fields.synthetic import synthetic_field
+        >>> olr = as_olr(synthetic_field(spacing=1, steps=1))
+        >>> limits_passed(olr, max_spacing_degrees=1, max_averaging_hours=24)
+        []
+    """
     causes = []
     if (spacing := spacing_degrees(olr)) > max_spacing_degrees * _TOLERANCE:
         causes.append(
@@ -74,12 +103,7 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
             f"The values are {_means_over(hours)}, which smear moving storms, and {needed} Use more frequent "
             "output, or all the steps of a forecast together."
         )
-    try:
-        regridder_for(olr)
-    except InputError as error:
-        causes.append(error.marked)
-    if causes:
-        raise InputError(" ".join(causes))
+    return causes
 
 
 def is_too_long(hours: float, max_averaging_hours: float) -> bool:

@@ -12,7 +12,8 @@ from tcdetect.errors import BundleError, InputError
 from tcdetect.files import atomic_path
 from tcdetect.inference.manifest import FORMAT_VERSION, LatticeRecord, Manifest, Scaling
 
-DEFAULT_MODEL = "ensemble"
+AUTO, ENSEMBLE, DAILY = "auto", "ensemble", "daily"
+DEFAULT_MODEL = AUTO
 GRAPH_FILE = "model.onnx"
 MANIFEST_FILE = "manifest.json"
 _SHIPPED = Path(tcdetect_models.__file__).parent
@@ -53,7 +54,7 @@ class Bundle:
         """Read and verify a bundle.
 
         Args:
-            model: A shipped bundle's name, or any bundle's folder.
+            model: A shipped bundle's name, or any bundle's folder. "auto" gives its first choice, `ensemble`.
 
         Returns:
             The bundle, whole in memory.
@@ -61,11 +62,11 @@ class Bundle:
         Raises:
             BundleError: It is missing, damaged, or of a newer format.
         """
+        model = ENSEMBLE if model == AUTO else model
         folder = _SHIPPED / model if model in shipped_models() else Path(model)
         if not folder.is_dir():
-            raise BundleError(
-                f"There is no model '{model}'. Give a folder, or one of {', '.join(shipped_models())}."
-            )
+            names = ", ".join([AUTO, *shipped_models()])
+            raise BundleError(f"There is no model '{model}'. Give a folder, or one of {names}.")
         try:
             manifest = _parse_manifest((folder / MANIFEST_FILE).read_bytes(), folder)
             graph = (folder / GRAPH_FILE).read_bytes()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,15 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.errors import BundleError, InputError
-from tcdetect.fields import Regridder, as_olr, check_scorable, regridder_for
+from tcdetect.fields import Regridder, as_olr, regridder_for
 from tcdetect.fields.patches import Patches
 from tcdetect.inference.backends import Backend, start_backend
-from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle
+from tcdetect.inference.bundle import AUTO, DAILY, DEFAULT_MODEL, Bundle
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.inference.gaps import CLEAR_SKY_OLR, NOTABLE_SHARE, fill_stack, fill_windows, filled_share
 from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.maps import MapLayout, build_maps, interpret
+from tcdetect.inference.model_choice import check_suits, is_within
 from tcdetect.inference.scanning import images_per_run, scan_dense, scan_windows
 from tcdetect.lattice import WINDOW, scale_olr
 from tcdetect.notices import collected_warnings, warn
@@ -76,6 +77,7 @@ class Detector:
         manifest: What the model says of itself: its outputs, thresholds and limits.
         backend: What runs its graph.
         dense: False scores window by window. By default a window-exact model takes one pass over a field.
+        fallback: Makes the detector for fields beyond the manifest's limits, when the first one comes.
 
     Raises:
         BundleError: A dense pass is asked of a model that is not window-exact.
@@ -86,7 +88,13 @@ class Detector:
         True
     """
 
-    def __init__(self, manifest: Manifest, backend: Backend, dense: bool | None = None) -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        backend: Backend,
+        dense: bool | None = None,
+        fallback: Callable[[], "Detector"] | None = None,
+    ) -> None:
         if dense and not manifest.window_exact:
             raise BundleError(
                 f"The model {manifest.name} is not window-exact, so a dense pass would be wrong. "
@@ -94,7 +102,7 @@ class Detector:
             )
         self.manifest, self.backend = manifest, backend
         self.dense = manifest.window_exact if dense is None else dense
-        self._channels = manifest.channels.count
+        self._channels, self._make_fallback = manifest.channels.count, fallback
 
     @classmethod
     def load(
@@ -108,7 +116,8 @@ class Detector:
         """Verify a bundle, and start it on a device.
 
         Args:
-            model: A shipped bundle's name, a bundle's folder, or a bundle in memory.
+            model: A shipped bundle's name, a bundle's folder, or a bundle in memory. "auto" is
+                `ensemble`, which hands a field that is too coarse or too long a mean for it to `daily`.
             device: "auto", "cpu", "cuda", "cuda:N" or "cuda+tf32". Only "auto" falls back to the CPU.
             threads: For inference on the CPU. By default, all cores.
             dense: False scores window by window, which is slower and gives the same numbers.
@@ -125,7 +134,24 @@ class Detector:
             cpu
         """
         bundle = model if isinstance(model, Bundle) else Bundle.load(model)
-        return cls(bundle.manifest, start_backend(bundle.graph, device, threads), dense)
+        fallback = partial(cls.load, DAILY, device, threads=threads, dense=dense) if model == AUTO else None
+        return cls(bundle.manifest, start_backend(bundle.graph, device, threads), dense, fallback)
+
+    @cached_property
+    def fallback(self) -> "Detector | None":
+        """What scores the fields beyond this model's limits: `daily`, if the model was "auto"."""
+        return self._make_fallback() if self._make_fallback else None
+
+    def for_field(self, olr: xr.DataArray) -> "Detector":
+        """Choose the detector that scores a field, as `detect` does.
+
+        Args:
+            olr: A field from `open_field`.
+
+        Returns:
+            This one, or its `fallback` if the field is beyond its limits.
+        """
+        return self if is_within(olr, self.manifest.limits) else self.fallback or self
 
     def detect(
         self,
@@ -148,6 +174,7 @@ class Detector:
         Returns:
             CF maps by `time`, `lat` and `lon`, and `member` if the field has members. Probabilities run
                 from 0 to 1, and offsets are in degrees. The maps are lazy if the field is a Dask array.
+                Their attribute `model` names the bundle that scored them.
 
         Raises:
             InputError: The field is not understood, is too coarse, or has no window that can be scored.
@@ -183,7 +210,11 @@ class Detector:
         """
         observer = observer or Observer()
         with observer.timing("regrid"):
-            check_scorable(olr, **self.manifest.limits.model_dump())
+            chosen = self.for_field(olr)
+        if chosen is not self:
+            return chosen.score(olr, observer)
+        with observer.timing("regrid"):
+            check_suits(olr, self.manifest.limits)
             layout, regrid = MapLayout.of(olr), regridder_for(olr)
         observer.planned(layout)
         values = olr.variable.transpose(*layout.steps, *regrid.dims)
@@ -314,7 +345,12 @@ class Detector:
         return scores.reshape(*leading, *scores.shape[1:])
 
     def __dask_tokenize__(self) -> tuple[Any, ...]:
-        return self.manifest.model_dump_json(), self.backend.device.name, self.dense
+        return (
+            self.manifest.model_dump_json(),
+            self.backend.device.name,
+            self.dense,
+            bool(self._make_fallback),
+        )
 
 
 def _one_ahead(read: Callable[[int], np.ndarray], starts: range) -> Iterator[np.ndarray]:

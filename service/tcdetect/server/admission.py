@@ -89,16 +89,18 @@ class Scoring:
             started, detector = perf_counter(), detector or self.model.detector
             own.add("queue", started - queued)
             upload = upload._replace(from_page=isinstance(query, DetectQuery) and query.page)
-            job = Job(upload, query, detector.manifest, detector.backend.tile, detector.backend.device)
+            backend, fallback = detector.backend, detector.fallback and detector.fallback.manifest
+            job = Job(upload, query, detector.manifest, backend.tile, backend.device, fallback)
             body, report = await worker.run(job, partial(self.model.run, detector, own))
-        self._metrics.record_input(report, detector.manifest.training_olr)
+        used = fallback if fallback and fallback.name == report.model else detector.manifest
+        self._metrics.record_input(report, used.training_olr)
         if isinstance(body, RequestError):
             raise body
         self._typical_seconds += _SMOOTHING * (perf_counter() - started - self._typical_seconds)
         report.seconds |= own.seconds
         self._metrics.record(report)
         stages = {stage: round(seconds, 4) for stage, seconds in report.seconds.items()}
-        log_fields.get().update(model=detector.manifest.name, windows=report.windows, stages=stages)
+        log_fields.get().update(model=report.model, windows=report.windows, stages=stages)
         if report.warnings:
             log_fields.get().update(warnings=report.warnings)
         return body, report

@@ -78,9 +78,11 @@ class Feeds:
 
     async def add(self, name: str, request: Request, query: FeedQuery) -> FeedUpdate:
         log_fields.get().update(feed=name)
-        bundle = await asyncio.to_thread(self._bundle_for, name, query)
-        detector = await self._scoring.model.detector_of(bundle)
+        own, model = await asyncio.to_thread(self._bundle_for, name, query), self._scoring.model
+        # The first file chooses among the bundles that serve.
+        served, detector = model.bundles, await model.detector_of(own) if own else model.detector
         frames, report = await self._scoring.answer(request, query, detector)
+        bundle = own or served[report.model]
         commit = self._writer.submit(copy_context().run, self._commit, name, frames, bundle, query)
         update = await asyncio.wrap_future(commit)
         update.warnings = report.warnings
@@ -105,11 +107,11 @@ class Feeds:
             raise RequestError(Cause.FEED_CONFLICT, detail)
         return feed
 
-    def _bundle_for(self, name: str, query: FeedQuery) -> Bundle:
+    def _bundle_for(self, name: str, query: FeedQuery) -> Bundle | None:
         with self._conflicts():
             feed = self._with_room(name)
             feed.check(query.geography)
-            return feed.bundle if feed.record else self._scoring.model.bundle
+            return feed.bundle if feed.record else None
 
     def _commit(self, name: str, frames: list[Frame], bundle: Bundle, query: FeedQuery) -> FeedUpdate:
         with self._conflicts(), collected_warnings() as notices:

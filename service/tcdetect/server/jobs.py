@@ -1,7 +1,7 @@
 """What passes between the service and a worker.
 
-The service sends a `Job`. The worker answers `STARTED`, sends each batch of images that it wants run
-through the model, and ends with an `Answer` or a `Bug`.
+The service sends a `Job`. The worker answers `STARTED`, sends a `Run` for each batch of images that it
+wants scored, and ends with an `Answer` or a `Bug`.
 """
 
 import re
@@ -13,6 +13,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 from urllib.parse import quote
+
+import numpy as np
 
 from tcdetect.inference.backends import DeviceInUse
 from tcdetect.inference.detector import Observer
@@ -64,6 +66,12 @@ class Job(NamedTuple):
     manifest: Manifest
     tile: tuple[int, int]  # the windows that suit the device in one run
     device: DeviceInUse
+    fallback: Manifest | None = None  # of the bundle for fields beyond `manifest`'s limits
+
+
+class Run(NamedTuple):
+    images: np.ndarray
+    on_fallback: bool
 
 
 class StepSummary(NamedTuple):
@@ -80,6 +88,7 @@ class Report(Observer):
     """What a request did, for metrics, logs and the answer's headers."""
 
     seconds: dict[str, float] = field(default_factory=dict)
+    model: str = ""  # the one that scored
     windows: int = 0
     detections: Counter[tuple[str, str]] = field(default_factory=Counter)  # by stage and basin
     steps: list[StepSummary] = field(default_factory=list)

@@ -41,6 +41,7 @@ class Metrics:
         self.workers_busy = gauge("workers_busy", "Decode workers that hold a request.")
         self.worker_crashes = counter("worker_crashes_total", "Workers that died holding a request.")
         self.reloads = counter("model_reloads_total", "Attempts to reload the bundle.", "result")
+        self.answers = counter("answers_total", "Requests scored, by the bundle that scored them.", "model")
         self.gpu_expected = gauge("gpu_expected", "1 if the operator means the model to run on a GPU.")
         self._model = gauge("model_info", "The bundle that serves, and where it really runs.", *_MODEL_LABELS)
         self._stages = histogram("stage_duration_seconds", "Each stage of a request.", _SECONDS, "stage")
@@ -80,6 +81,7 @@ class Metrics:
     def record(self, report: Report) -> None:
         for stage, seconds in report.seconds.items():
             self._stages.labels(stage).observe(seconds)
+        self.answers.labels(report.model).inc()
         self._windows.inc(report.windows)
         for labels, count in report.detections.items():
             self._detections.labels(*labels).inc(count)

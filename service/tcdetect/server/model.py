@@ -1,4 +1,4 @@
-"""The one warmed model."""
+"""The warmed model, and its fallback for coarse fields."""
 
 import asyncio
 import logging
@@ -6,12 +6,12 @@ import logging
 import numpy as np
 
 from tcdetect.errors import BundleError, TcdetectError
-from tcdetect.inference.bundle import Bundle
+from tcdetect.inference.bundle import AUTO, DAILY, ENSEMBLE, Bundle
 from tcdetect.inference.detector import Detector
 from tcdetect.lattice import pixels_spanned
 from tcdetect.server.failures import Cause, RequestError
 from tcdetect.server.inference_queue import InferenceQueue
-from tcdetect.server.jobs import Report
+from tcdetect.server.jobs import Report, Run
 from tcdetect.server.logs import log
 from tcdetect.server.metrics import Metrics
 from tcdetect.server.settings import ServerSettings
@@ -29,7 +29,7 @@ class ServedModel:
         self._queue = InferenceQueue()
         self._reloading = asyncio.Lock()
         self._others: dict[str, Detector] = {}
-        self._adopt(*self._load())
+        self._adopt(self._load())
 
     @property
     def broken(self) -> bool:
@@ -47,13 +47,13 @@ class ServedModel:
                     "The bundle is damaged or does not run, so the old one still serves. The log says why."
                 )
                 raise RequestError(Cause.BAD_BUNDLE, detail) from error
-            self._adopt(*loaded)
+            self._adopt(loaded)
             self._metrics.reloads.labels("success").inc()
 
     async def detector_of(self, bundle: Bundle) -> Detector:
         """A feed goes on with the bundle that it began with, which need not be the one that serves."""
-        if bundle.fingerprint == self.bundle.fingerprint:
-            return self.detector
+        if served := self._served.get(bundle.fingerprint):
+            return served
         async with self._reloading:
             if bundle.fingerprint not in self._others:
                 self._others[bundle.fingerprint] = await asyncio.to_thread(
@@ -61,13 +61,21 @@ class ServedModel:
                 )
         return self._others[bundle.fingerprint]
 
-    def run(self, detector: Detector, report: Report, images: np.ndarray) -> np.ndarray:
-        return self._queue.run(detector.backend, images, report)
+    def run(self, detector: Detector, report: Report, run: Run) -> np.ndarray:
+        chosen = detector.fallback if run.on_fallback and detector.fallback else detector
+        return self._queue.run(chosen.backend, run.images, report)
 
-    def _load(self) -> tuple[Bundle, Detector]:
+    def _load(self) -> list[tuple[Bundle, Detector]]:
+        """The bundle that serves, and then any fallback."""
         settings = self._settings
-        bundle = Bundle.load(settings.model)
-        detector = Detector.load(bundle, settings.device, threads=settings.threads)
+        bundles = map(Bundle.load, (ENSEMBLE, DAILY) if settings.model == AUTO else (settings.model,))
+        loaded = [(each, Detector.load(each, settings.device, threads=settings.threads)) for each in bundles]
+        for _, detector in loaded:
+            self._warm(detector)
+        return loaded
+
+    def _warm(self, detector: Detector) -> None:
+        settings = self._settings
         olr = np.full([pixels_spanned(n) for n in _WARMING_WINDOWS], detector.manifest.training_olr.mean)
         remedy = "Export the bundle again."
         try:
@@ -78,10 +86,14 @@ class ServedModel:
             ) from error
         if not np.isfinite(scores).all():
             raise BundleError(f"{settings.model} gives scores that are not finite. {remedy}")
-        return bundle, detector
 
-    def _adopt(self, bundle: Bundle, detector: Detector) -> None:
-        self.bundle, self.detector, self._queue.failures_in_a_row = bundle, detector, 0
-        device = detector.backend.device
+    def _adopt(self, loaded: list[tuple[Bundle, Detector]]) -> None:
+        (bundle, first), (_, last) = loaded[0], loaded[-1]
+        self.detector = Detector(first.manifest, first.backend, fallback=None if last is first else lambda: last)
+        self.bundles = {each.manifest.name: each for each, _ in loaded}
+        self._served = {each.fingerprint: detector for each, detector in loaded}
+        self._queue.failures_in_a_row, device = 0, first.backend.device
         self._metrics.show_model(bundle, device)
+        for name in self.bundles:
+            self._metrics.answers.labels(name)
         log("model loaded", model=bundle.manifest.name, device=device.name, cpu_reason=device.cpu_reason)

@@ -52,7 +52,7 @@ _SCHEMAS = {
 }
 _DOWNLOAD_NAMES = {"netcdf": "maps.nc", "csv": "patches.csv"}
 # Proxies allow 4 kB for all headers.
-_LONGEST_HEADER = {"Warnings": 2_000, "Variable": 200, "Units": 50, "Scored-Fraction": 20}
+_LONGEST_HEADER = {"Warnings": 2_000, "Variable": 200, "Units": 50, "Scored-Fraction": 20, "Model": 200}
 _PLAIN = " " + punctuation.replace("%", "")
 
 
@@ -68,6 +68,7 @@ def _account_headers(report: Report) -> dict[str, str]:
     """For the formats that have no room for these. They quote the file, so they are percent-encoded."""
     scored = [step.scored_fraction for step in report.steps]
     texts = {
+        "Model": report.model,
         "Warnings": " ".join(report.warnings),
         "Scored-Fraction": f"{fmean(scored):.6g}" if scored else "",
         **{key.title(): text for key, text in report.reading.items()},
@@ -128,6 +129,7 @@ def v1_routes(scoring: Scoring, settings: ServerSettings) -> APIRouter:
             cpu_reason=detector.backend.device.cpu_reason,
             thresholds=detector.manifest.thresholds,
             manifest=detector.manifest,
+            fallback=detector.fallback and detector.fallback.manifest,
             limits=scoring.limits,
         )
 

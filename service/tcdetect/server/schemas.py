@@ -157,6 +157,9 @@ class ModelInfo(BaseModel):
     cpu_reason: str | None = Field(description="Why `auto` chose the CPU, if it did.")
     thresholds: Thresholds
     manifest: Manifest
+    fallback: Manifest | None = Field(
+        description="With the model `auto`: `daily`, for fields beyond these limits."
+    )
     limits: RequestLimits
 
 

@@ -38,7 +38,10 @@ class ServerSettings(BaseSettings, RequestLimits):
     )
     api_key_file: Path | None = Field(None, description="A file that holds the key.")
     no_auth: bool = Field(False, description="Serve other machines without a key.")
-    model: str = Field("ensemble", description="ensemble, fast, or a bundle's folder.")
+    model: str = Field(
+        "auto",
+        description="ensemble, fast, daily or a bundle's folder. auto is ensemble, or daily where needed.",
+    )
     device: str = Field("auto", description="auto, cpu or cuda[:N]. cuda+tf32 rounds, for speed.")
     expect_gpu: bool = Field(False, description="Alert if auto ends up on the CPU.")
     threads: int | None = Field(None, ge=1, description="For inference. By default, all cores.")

@@ -3,7 +3,7 @@
 import asyncio
 import multiprocessing
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from multiprocessing import forkserver, resource_tracker
@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from tcdetect.inference.scanning import Network
 from tcdetect.server import worker
 from tcdetect.server.failures import Cause, RequestError
-from tcdetect.server.jobs import Answer, Bug, Job
+from tcdetect.server.jobs import Answer, Bug, Job, Run
 from tcdetect.server.logs import log
 from tcdetect.server.settings import RequestLimits
 
@@ -50,7 +49,7 @@ class Worker:
     async def start(self) -> None:
         await asyncio.wrap_future(self._thread.submit(self._replace))
 
-    async def run(self, job: Job, network: Network) -> Answer:
+    async def run(self, job: Job, network: Callable[[Run], np.ndarray]) -> Answer:
         """Cancelling this kills the process."""
         is_sound = False
         try:
@@ -83,9 +82,9 @@ class Worker:
                 return self._process.pid if self._process else None
         raise RuntimeError("no decode worker would start")
 
-    def _converse(self, network: Network) -> Answer:
+    def _converse(self, network: Callable[[Run], np.ndarray]) -> Answer:
         message = self._exchange(None)
-        while isinstance(message, np.ndarray):
+        while isinstance(message, Run):
             message = self._exchange(network(message))
         if isinstance(message, Bug):
             raise RuntimeError(f"a worker failed:\n{message.traceback}")

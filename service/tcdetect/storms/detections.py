@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 from scipy.ndimage import maximum_filter
 
+from tcdetect.calendars import elapsed_hours
 from tcdetect.errors import InputError
 from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES
 from tcdetect.outputs import (
@@ -27,6 +28,8 @@ from tcdetect.storms.intensity import reconciled
 MIN_SEPARATION_KM = 450
 # In the `attrs` of a table of detections: the first and last times that were searched.
 PERIOD_KEY = "period"
+# Also there: the hours from one step to the next, which few detections would not tell.
+STEP_KEY = "step_hours"
 
 _LAYERS = ("detected", *CORE_MEASURES)
 _OFFSETS = ("center_lat_offset", "center_lon_offset")
@@ -59,7 +62,14 @@ def find_detections(maps: xr.Dataset, *, geography: bool = True) -> pd.DataFrame
         detections = weighed_by_geography(detections, threshold)
     if "time" in maps.coords and maps["time"].size:
         detections.attrs[PERIOD_KEY] = tuple(np.sort(maps["time"].to_numpy().ravel())[[0, -1]])
+        detections.attrs[STEP_KEY] = shortest_step_hours(maps["time"].to_numpy().ravel())
     return detections
+
+
+def shortest_step_hours(times: np.ndarray | pd.Series) -> float:
+    """Between any two of these times that differ, or infinity if none do."""
+    hours = np.unique(elapsed_hours(pd.Series(pd.unique(times)).dropna()))
+    return float(np.diff(hours).min(initial=np.inf))
 
 
 def find_peaks(maps: xr.Dataset) -> pd.DataFrame:

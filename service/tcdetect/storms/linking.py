@@ -56,7 +56,7 @@ class _Chains:
 
     def link_cyclones(self) -> None:
         cyclones = np.flatnonzero(self.is_cyclone)
-        for ends, starts, elapsed in self._open_ends(cyclones, cyclones, self.rules.max_gap_hours):
+        for ends, starts, elapsed in self._open_ends(cyclones, cyclones, self.rules.gap_hours):
             self._extend(ends, starts, elapsed, self.rules.max_speed_kmh)
 
     def fill_gaps(self) -> None:
@@ -66,7 +66,7 @@ class _Chains:
         gaps = linked[frame[self.successor[linked]] - frame[linked] > 1]
         gap_hours = self.hours[gaps]
         for now, starts in self._frames(np.flatnonzero(~self.is_cyclone)):
-            first, last = np.searchsorted(gap_hours, [now - self.rules.max_gap_hours, now])
+            first, last = np.searchsorted(gap_hours, [now - self.rules.gap_hours, now])
             still_open = first + np.flatnonzero(self.hours[self.successor[gaps[first:last]]] > now)
             if not still_open.size:
                 continue
@@ -83,9 +83,7 @@ class _Chains:
 
     def link_precursors(self) -> None:
         steps = np.diff(np.unique(self.hours))
-        longest = min(
-            self.rules.max_gap_hours, max(PRECURSOR_GAP_HOURS, np.median(steps) if steps.size else 0)
-        )
+        longest = min(self.rules.gap_hours, max(PRECURSOR_GAP_HOURS, np.median(steps) if steps.size else 0))
         loose_ends, loose_starts = (
             np.flatnonzero(self.successor == NONE),
             np.flatnonzero(~self.has_predecessor),

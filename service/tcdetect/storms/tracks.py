@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from tcdetect.calendars import elapsed_hours
 from tcdetect.errors import InputError
 from tcdetect.outputs import CYCLONE, NEEDED_COLUMNS
-from tcdetect.storms.detections import PERIOD_KEY
+from tcdetect.storms.detections import PERIOD_KEY, STEP_KEY, shortest_step_hours
 from tcdetect.storms.intensity import smoothed
 from tcdetect.storms.link_rules import LinkRules
 from tcdetect.storms.linking import NONE, TIME_SLACK_HOURS, find_successors
@@ -59,6 +59,9 @@ def link_tracks(detections: pd.DataFrame, *, keep_precursors: bool = False, **ru
 def link(detections: pd.DataFrame, rules: LinkRules, scored_times: np.ndarray | None = None) -> Linked:
     """`scored_times` tell where the series is cut. Without them, only its two ends are known."""
     _check(detections)
+    times = detections["time"] if scored_times is None else scored_times
+    step = min(shortest_step_hours(times), detections.attrs.get(STEP_KEY, np.inf))
+    asked, rules = rules, rules.for_step(step)
     points, cuts = _points(detections, rules, scored_times)
     points["chain"] = _chains(points, rules)
     is_long = _spans(points) >= rules.min_life_hours - TIME_SLACK_HOURS
@@ -72,9 +75,9 @@ def link(detections: pd.DataFrame, rules: LinkRules, scored_times: np.ndarray | 
     tracks = tracks.reset_index(drop=True)
     tracks.insert(0, "track_id", ids[order])
     tracks = smoothed(tracks, kept["hours"].to_numpy()[order])
-    tracks.attrs = {RULES_KEY: asdict(rules) | {"min_cyclone_hours": rules.cyclone_hours}}
+    tracks.attrs = {RULES_KEY: asdict(rules)}
     brief = persists.notna() & ~is_cyclone
-    return Linked(tracks, rules, int(is_cyclone.sum()), int(is_precursor.sum()), int(brief.sum()))
+    return Linked(tracks, asked, int(is_cyclone.sum()), int(is_precursor.sum()), int(brief.sum()))
 
 
 def is_storm(hours: np.ndarray, is_cyclone: np.ndarray, rules: LinkRules) -> bool:
@@ -123,7 +126,7 @@ def _points(
     else:
         hours = elapsed_hours(detections["time"])
     frames = np.unique(hours[~np.isnan(hours)])
-    longest = np.inf if scored_times is None else rules.max_gap_hours + TIME_SLACK_HOURS
+    longest = np.inf if scored_times is None else rules.gap_hours + TIME_SLACK_HOURS
     breaks = np.r_[True, np.diff(frames) > longest, True][: frames.size + 1]
     has_members = "member" in detections
     points = pd.DataFrame(

@@ -123,7 +123,9 @@ class Recipe(BaseModel):
     views: Literal["single", "mirrors", "winner", "crops"] = "mirrors"
     member_weights: Literal["plain", "optimised"] = "optimised"
     voting: Literal["soft", "hard"] = "soft"
-    limits: InputLimits | None = None  # of data that is itself coarse or averaged; otherwise they are measured
+    limits: InputLimits | None = (
+        None  # of data that is itself coarse or averaged; otherwise they are measured
+    )
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

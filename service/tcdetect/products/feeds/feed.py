@@ -32,6 +32,7 @@ from tcdetect.files import atomic_path, reporting_no_room, sync
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle, shipped_models
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.inference.detector import Detector
+from tcdetect.inference.model_choice import model_for
 from tcdetect.notices import collected_warnings, warn
 from tcdetect.products.feeds.bulletin import Bulletin, Event, Status, bulletin_of, status_of
 from tcdetect.products.feeds.following import OUT_OF_SIGHT_HOURS, Follower, time_text
@@ -149,6 +150,8 @@ class Feed:
             self.__enter__()
             added, shares = 0, []
             with open_field(path, **reading.given) as field:
+                if not self.record:
+                    self._bundle, self._detector = Bundle.load(model_for(self._model or DEFAULT_MODEL, field)), None
                 olr, bundle = in_time_order(field), self.bundle
                 self._detector = self._detector or Detector.load(bundle, self._device)
                 for start in range(0, olr.sizes["time"], _STEPS_AT_ONCE):

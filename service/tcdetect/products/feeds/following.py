@@ -158,7 +158,7 @@ class Follower:
         decayed = (each.frame.second - each.storm.last_cyclone) / HOUR
         return (
             each.frame.second > each.storm.first_seen
-            and each.hours_away <= self.rules.max_gap_hours + TIME_SLACK_HOURS
+            and each.hours_away <= self.rules.gap_hours + TIME_SLACK_HOURS
             and each.storm.missed_hours < PRECURSOR_GAP_HOURS
             and decayed <= self.rules.max_decay_hours + TIME_SLACK_HOURS
         )
@@ -213,7 +213,7 @@ class Follower:
             if each.in_view:
                 storm.missed_hours += min((now - storm.last_look) / HOUR, _MOST_HOURS_A_MISS)
                 storm.last_look = now
-        is_gone = storm.missed_hours >= self.rules.max_gap_hours - TIME_SLACK_HOURS
+        is_gone = storm.missed_hours >= self.rules.gap_hours - TIME_SLACK_HOURS
         if is_gone or newest - storm.last_seen > OUT_OF_SIGHT_HOURS * HOUR:
             storm.lost = newest
             last = self.store.track(storm.id, most=1)[0][1]

@@ -65,7 +65,7 @@ def patches_json(table: pd.DataFrame, manifest: Manifest, report: Report) -> byt
 
 def _account(report: Report) -> dict[str, Any]:
     scored = [step.scored_fraction for step in report.steps]
-    return {**report.reading, "scored_fraction": scored, "warnings": report.warnings}
+    return {"model": report.model, **report.reading, "scored_fraction": scored, "warnings": report.warnings}
 
 
 def _rows(table: pd.DataFrame) -> list[Any]:

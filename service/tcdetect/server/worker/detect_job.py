@@ -15,10 +15,10 @@ import xarray as xr
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields import open_field
 from tcdetect.inference.detector import Detector, Observer
+from tcdetect.inference.manifest import Manifest
 from tcdetect.inference.maps import MapLayout
 from tcdetect.lattice import STRIDE, WINDOW
 from tcdetect.notices import collected_warnings
-from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
 from tcdetect.plots.rasters import encode_layers
 from tcdetect.read_options import ReadOptions
@@ -35,7 +35,7 @@ _MARGIN = (WINDOW - STRIDE) // 2
 def detect(
     upload: Upload, query: DetectQuery, detector: Detector, limits: RequestLimits, report: Report
 ) -> bytes:
-    watch = Watch(report, limits, detector.manifest.channels, query.layers and query.format == "json")
+    watch = Watch(report, limits, query.layers and query.format == "json")
     choose = partial(_one_step, step=query.step) if query.format == "png" else lambda olr: olr
     maps = score_upload(upload, query.reading, choose, detector, limits, report, watch)
     with report.timing("encode"):
@@ -46,7 +46,7 @@ def detect(
                 return bodies.netcdf(maps, report, upload.path.parent)
             case "json":
                 return bodies.detections_json(
-                    maps, detections, detector.manifest, report, watch.layers, upload.path.parent
+                    maps, detections, watch.manifest, report, watch.layers, upload.path.parent
                 )
             case "geojson":
                 return bodies.geojson(detections, report)
@@ -61,7 +61,7 @@ def score_upload(
     detector: Detector,
     limits: RequestLimits,
     report: Report,
-    watch: Observer,
+    watch: "Watch",
 ) -> xr.Dataset:
     """The maps of the steps that `choose` gives. What was read and warned of goes into the report."""
     with collected_warnings() as notices:
@@ -71,6 +71,8 @@ def score_upload(
             )
         olr.attrs["source"] = upload.name
         with olr:
+            detector = detector.for_field(olr)
+            watch.manifest, report.model = detector.manifest, detector.manifest.name
             maps = detector.detect(choose(olr), observer=watch)
     report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
     report.reading = {key: upload.reworded(maps.attrs[f"input_{key}"]) for key in ("variable", "units")}
@@ -81,13 +83,10 @@ def score_upload(
 class Watch(Observer):
     """Keeps what the metrics and the pictures need of each step."""
 
-    def __init__(self, report: Report, limits: RequestLimits, channels: Channels, wants_layers: bool) -> None:
-        self._report, self._limits, self._channels, self._wants_layers = (
-            report,
-            limits,
-            channels,
-            wants_layers,
-        )
+    manifest: Manifest  # of the bundle that the field turns out to need
+
+    def __init__(self, report: Report, limits: RequestLimits, wants_layers: bool) -> None:
+        self._report, self._limits, self._wants_layers = report, limits, wants_layers
         self.layers: list[dict[str, Any]] = []
 
     def timing(self, stage: str) -> AbstractContextManager[None]:
@@ -95,7 +94,7 @@ class Watch(Observer):
 
     def planned(self, layout: MapLayout) -> None:
         _check_windows(layout, self._limits.max_windows)
-        self._region = layout.region
+        self._region, self._channels = layout.region, self.manifest.channels
 
     def scored(self, pixels: np.ndarray, inside: np.ndarray, scores: np.ndarray) -> None:
         self.pixels = pixels

@@ -13,7 +13,7 @@ from tcdetect.server.worker.detect_job import Watch, count_by_basin, score_uploa
 def feed_frames(
     upload: Upload, query: FeedQuery, detector: Detector, limits: RequestLimits, report: Report
 ) -> list[Frame]:
-    watch = Watch(report, limits, detector.manifest.channels, wants_layers=False)
+    watch = Watch(report, limits, wants_layers=False)
     maps = score_upload(upload, query.reading, in_time_order, detector, limits, report, watch)
     with report.timing("encode"):
         frames = list(frames_of(maps, upload.name, "", report.warnings, upload.path.parent))

@@ -5,6 +5,7 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
+from functools import partial
 from math import ceil
 from multiprocessing.connection import Connection
 
@@ -14,7 +15,7 @@ import psutil
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.inference.detector import Detector
 from tcdetect.server.failures import Cause, RequestError
-from tcdetect.server.jobs import STARTED, Answer, Bug, Job, Report
+from tcdetect.server.jobs import STARTED, Answer, Bug, Job, Report, Run
 from tcdetect.server.logs import configure_logging
 from tcdetect.server.schemas import DetectQuery, FeedQuery
 from tcdetect.server.settings import MEGABYTE, RequestLimits
@@ -29,11 +30,11 @@ _GRACE_SECONDS = 5
 class _PipedBackend:
     """The service's back end. Gaps are filled and tiles cut here, so that its thread only runs the graph."""
 
-    def __init__(self, pipe: Connection, job: Job) -> None:
-        self._pipe, self.tile, self.device = pipe, job.tile, job.device
+    def __init__(self, pipe: Connection, job: Job, is_fallback: bool = False) -> None:
+        self._pipe, self.tile, self.device, self._is_fallback = pipe, job.tile, job.device, is_fallback
 
     def run(self, images: np.ndarray) -> np.ndarray:
-        self._pipe.send(images)
+        self._pipe.send(Run(images, self._is_fallback))
         return self._pipe.recv()
 
 
@@ -46,12 +47,14 @@ def take_jobs(pipe: Connection, limits: RequestLimits) -> None:
             pipe.send(STARTED)
             # Ends a hung worker even if the service, which should, has been killed.
             signal.alarm(ceil(limits.deadline_seconds) + _GRACE_SECONDS)
-            pipe.send(_outcome(job, Detector(job.manifest, _PipedBackend(pipe, job)), limits))
+            fallback = job.fallback and partial(Detector, job.fallback, _PipedBackend(pipe, job, True))
+            detector = Detector(job.manifest, _PipedBackend(pipe, job), fallback=fallback)
+            pipe.send(_outcome(job, detector, limits))
             signal.alarm(0)
 
 
 def _outcome(job: Job, detector: Detector, limits: RequestLimits) -> Answer | Bug:
-    report = Report()
+    report = Report(model=detector.manifest.name)
     try:
         inflate_upload(job.upload.path, limits)
         screen_hdf5(job.upload.path, limits)
