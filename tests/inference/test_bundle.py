@@ -58,7 +58,7 @@ def test_a_graph_that_is_not_onnx_is_refused(folder):
 
 
 def test_an_unknown_name_lists_the_shipped_models():
-    with pytest.raises(BundleError, match="one of ensemble"):
+    with pytest.raises(BundleError, match="one of auto, daily, ensemble"):
         Detector.load("ensmble")
 
 

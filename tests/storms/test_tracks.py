@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tcdetect import InputError, link_tracks
 from tcdetect.sphere import distance_km, wrap_longitude
+from tcdetect.storms.detections import STEP_KEY
 from tcdetect.storms.link_rules import LinkRules
 from tcdetect.storms.linking import POSITION_SLACK_KM
 from tcdetect.storms.tracks import link
@@ -166,3 +167,25 @@ def test_tracks_obey_the_rules_in_any_order_of_rows(seed, each_step, cyclones, s
 def test_bad_input(detections, rules, message):
     with pytest.raises(InputError, match=message):
         link_tracks(detections, **rules)
+
+
+@pytest.mark.parametrize(
+    ("stages", "expected"),
+    [("CC.CC", ["CCCC"]), ("CCpCC", ["CCpCC"]), ("CC..CC", ["CC", "CC"]), ("pCp", []), ("pCpCp", [])],
+)
+def test_a_daily_track_outlives_one_missed_day_and_needs_two_days_running(stages, expected):
+    assert spelled(system(stages, east=-4, hours=24)) == expected
+
+
+def test_the_gap_of_daily_fields_can_be_set_and_is_recorded():
+    days = system("CC.CC", east=-4, hours=24)
+    assert link_tracks(days).attrs["link_rules"]["max_gap_hours"] == 48
+    assert spelled(days, max_gap_hours=24) == ["CC", "CC"]
+
+
+def test_sparse_detections_in_six_hourly_fields_are_not_taken_for_daily_ones():
+    days = system("CC.CC", east=-4, hours=24)
+    steps = pd.date_range(START, periods=17, freq="6h").to_numpy()
+    assert link(days, LinkRules(), steps).cyclone_tracks == 2
+    days.attrs[STEP_KEY] = 6
+    assert link_tracks(days)["track_id"].nunique() == 2
