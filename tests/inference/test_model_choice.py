@@ -51,7 +51,7 @@ def test_auto_chooses_after_pickling_and_for_dask_arrays(detector):
 
 @pytest.mark.parametrize("model", ["ensemble", "fast"])
 def test_a_named_model_refuses_and_names_daily(model):
-    with pytest.raises(InputError, match="daily means.*use the model daily"):
+    with pytest.raises(InputError, match=r"daily means.*use the model daily"):
         Detector.load(model, "cpu").detect(field(hours=24))
 
 
@@ -73,7 +73,7 @@ def test_a_folder_of_daily_means_resumes_and_grows_with_daily(tmp_path):
     assert batch.score(later, out, append=True).fields == 4
 
     fine = saved(tmp_path / "fine.nc", start="2000-09-05")
-    with pytest.raises(InputError, match="fine.nc.*never mixes"):
+    with pytest.raises(InputError, match=r"fine.nc.*never mixes"):
         batch.score(fine, out, append=True)
     assert batch.score(fine, out, append=True, model="daily").fields == 6
     assert batch.score(fine, out, overwrite=True).model == "ensemble"

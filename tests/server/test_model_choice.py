@@ -3,6 +3,7 @@ import xarray as xr
 
 from benchmarks.serving import running_service
 from tcdetect.fields.synthetic import synthetic_field
+from tcdetect.products import Feed
 
 
 @pytest.fixture(scope="module")
@@ -33,3 +34,15 @@ def test_a_service_with_a_named_model_refuses_and_names_daily(service, daily_fil
     answer = service.detect(daily_file)
     assert answer.status_code == 422
     assert "model daily" in answer.json()["detail"]
+
+
+def test_a_feed_keeps_the_bundle_that_its_first_file_needs(tmp_path, small_file, daily_file):
+    def post(name, path):
+        return service.client.post(f"/v1/feeds/{name}", files={"file": (path.name, path.read_bytes())})
+
+    with running_service(tmp_path, "--threads", 1, "--workers", 1, "--feeds", tmp_path / "feeds") as service:
+        assert post("fine", small_file).json()["model"] == "ensemble"
+        assert "model daily" in post("fine", daily_file).json()["detail"]
+        assert [post("coarse", path).json()["model"] for path in (daily_file, small_file)] == ["daily"] * 2
+    with Feed(tmp_path / "own") as feed:
+        assert (feed.add(daily_file), feed.storms().model) == (2, "daily")

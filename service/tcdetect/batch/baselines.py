@@ -47,6 +47,8 @@ def no_step_before(survey: Survey) -> BlankStartError:
     return BlankStartError(
         "It gives no map: without the forecast's step before it, it is a mean over "
         f"{survey.averaging_hours:.4g} hours, which smears moving storms. Give that step's file too."
+        + " Or use the model daily, which takes means of up to 24 hours."
+        * ((survey.averaging_hours or 0) <= 24)
     )
 
 

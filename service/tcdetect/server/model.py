@@ -89,7 +89,9 @@ class ServedModel:
 
     def _adopt(self, loaded: list[tuple[Bundle, Detector]]) -> None:
         (bundle, first), (_, last) = loaded[0], loaded[-1]
-        self.detector = Detector(first.manifest, first.backend, fallback=None if last is first else lambda: last)
+        self.detector = Detector(
+            first.manifest, first.backend, fallback=None if last is first else lambda: last
+        )
         self.bundles = {each.manifest.name: each for each, _ in loaded}
         self._served = {each.fingerprint: detector for each, detector in loaded}
         self._queue.failures_in_a_row, device = 0, first.backend.device
