@@ -39,9 +39,8 @@ def watch(
         signal.signal(ending, lambda *_: stop.set())
     with Feed(out, model=model, device=device, geography=geography, keep_days=keep_days) as feed:
         told = feed.status().last_event
-        note(
-            f"Watching {incoming} with the model {feed.bundle.manifest.name if feed.record else model or 'auto'}."
-        )
+        name = feed.bundle.manifest.name
+        note(f"Watching {incoming} with the model {name if feed.record or model else 'auto'}.")
         for path in arrivals(incoming, feed, reading, stop, once):
             try:
                 with collected_warnings() as notices:
