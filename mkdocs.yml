@@ -64,6 +64,7 @@ nav:
       - Scoring many files: reference/batch.md
       - Output folders: reference/output-folders.md
       - Tracks: reference/tracks.md
+      - Ensemble outlooks: reference/outlooks.md
       - Pictures and the web page: reference/plots.md
       - Best tracks and labels: reference/best-tracks.md
       - Evaluating and calibrating: reference/evaluation.md

@@ -90,6 +90,7 @@ def test_the_forecasters_guide(follow, tmp_path):
     follow("guides/forecaster.md")
     assert pd.read_csv(tmp_path / "today" / "tracks.csv")["track_id"].nunique() == 2
     assert (tmp_path / "map.png").is_file()
+    assert xr.load_dataset(tmp_path / "outlook.nc")["strike_probability"].max() == 0.75
 
 
 def test_the_climate_scientists_guide(follow, tmp_path):

@@ -149,7 +149,8 @@ def test_a_model_calendar_is_drawn_beside_observed_years(
     )
     command("plot", ensemble / "run", "--kind", kind, *best, "--out", out)
     assert (
-        "Detected: 1 cyclone in 2 members, 0050-02-28 to 0050-02-30  ·  Best tracks: 1 cyclone" in headings[0]
+        "1 storm, from 1 cyclone track in 2 members, 0050-02-28 to 0050-02-30  ·  Best tracks: 1 cyclone"
+        in headings[0]
     )
     assert out.read_bytes().startswith(signature)
 

@@ -108,7 +108,8 @@ def link_again(
     if is_folders_own:
         return linked, out, _replace_tracks(linked, home)
     model = record.settings.model_dump(include={"model", "model_fingerprint"}) if record else None
-    write_tracks(linked.tracks, out, format, model=model)
+    first_time = min(folder.times(), default=None) if folder and record else None
+    write_tracks(linked.tracks, out, format, model=model, first_time=first_time)
     return linked, out, notes
 
 

@@ -11,6 +11,7 @@ from tcdetect.cli.console import run
 from tcdetect.cli.demo import demo
 from tcdetect.cli.evaluate import evaluate
 from tcdetect.cli.inspect import inspect
+from tcdetect.cli.outlook import outlook
 from tcdetect.cli.plot import plot
 from tcdetect.cli.score import score
 from tcdetect.cli.serve import ServeCommand, serve
@@ -42,7 +43,7 @@ def _before_any_command(
     pass
 
 
-for command in (demo, score, watch, track, plot, classify, inspect, evaluate, calibrate):
+for command in (demo, score, watch, track, outlook, plot, classify, inspect, evaluate, calibrate):
     app.command()(command)
 app.command(cls=ServeCommand)(serve)
 

@@ -60,8 +60,10 @@ def given(context: Context) -> dict[str, Any]:
 
 
 def describe_tracks(linked: "Linked") -> str:
+    from tcdetect.storms.ensembles import describe_cyclones
+
     precursors = counted(linked.precursor_tracks, "precursor-only track")
-    text = f"{counted(linked.cyclone_tracks, 'cyclone track')}. "
+    text = f"{describe_cyclones(linked.tracks, linked.cyclone_tracks)}. "
     text += (
         f"Kept {precursors}"
         if linked.rules.keep_precursors

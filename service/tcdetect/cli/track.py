@@ -13,6 +13,7 @@ class TrackFormat(StrEnum):
     stitchnodes = "stitchnodes"
     netcdf = "netcdf"
     geojson = "geojson"
+    atcf = "atcf"
 
 
 def track(

@@ -16,9 +16,11 @@ _TICK_DEGREES = (1, 2, 5, 10, 20, 30)
 _TICK_INCHES = 0.7
 
 
-def map_canvas(title: str, subtitle: str, area: Area, panels: int = 1) -> Canvas:
-    """Wide maps are stacked, and others stand side by side."""
+def map_canvas(title: str, subtitle: str, area: Area, panels: int = 1, pairs: bool = False) -> Canvas:
+    """Wide maps are stacked, and others stand side by side. With `pairs`, each panel has a second one."""
     rows, columns = (panels, 1) if area.width > 2 * area.height else (1, panels)
+    if pairs:
+        rows, columns = (2 * panels, 1) if area.width > 3 * area.height else (panels, 2)
     inches_per_degree = min(_WIDEST_INCHES / columns / area.width, _TALLEST_INCHES / rows**0.5 / area.height)
     canvas = Canvas(
         title, subtitle, (area.width * inches_per_degree, area.height * inches_per_degree), rows, columns

@@ -22,7 +22,7 @@ _LABELS = ("not a cyclone", *GRADE_LABELS[1:])
 
 def tracks_figure(censuses: list[Census], area: Area) -> Figure:
     most = max(census.points["track_id"].nunique() for census in censuses)
-    few = most <= FEW_TRACKS
+    few = max(census.points["storm"].nunique() for census in censuses) <= FEW_TRACKS
     subtitle = joined(*(census.describe() for census in censuses))
     canvas = map_canvas("Tracks", subtitle, area, 1 if few else len(censuses))
     width = float(np.clip(9 / max(most, 1) ** 0.45, 0.3, 2.6))
@@ -30,7 +30,7 @@ def tracks_figure(censuses: list[Census], area: Area) -> Figure:
         draw_land(axes, area)
         segments, grades = track_segments(census.points, area)
         for grade, colour in enumerate(GRADE_COLOURS):
-            _draw_segments(axes, segments[grades == grade], colour, width if grade else width / 2)
+            draw_segments(axes, segments[grades == grade], colour, width if grade else width / 2)
         if len(canvas.panels) > 1:
             name_panel(axes, census.name)
 
@@ -40,9 +40,10 @@ def tracks_figure(censuses: list[Census], area: Area) -> Figure:
     ]
     if few:
         _label_starts(canvas.panels[0], censuses[0].points, area)
-        key.append(Line2D([], [], c=INK, ls="", marker="o", ms=4, label="start, with the track's number"))
+        whose = "storm" if censuses[0].storms is not None else "track"
+        key.append(Line2D([], [], c=INK, ls="", marker="o", ms=4, label=f"start, with the {whose}'s number"))
         for observed in censuses[1:]:
-            _draw_segments(canvas.panels[0], track_segments(observed.points, area)[0], INK, 0.8)
+            draw_segments(canvas.panels[0], track_segments(observed.points, area)[0], INK, 0.8)
             key.append(Line2D([], [], c=INK, lw=0.8, label="best track"))
     canvas.add_legend(key)
     return canvas.figure
@@ -61,7 +62,7 @@ def track_segments(points: pd.DataFrame, area: Area) -> tuple[np.ndarray, np.nda
     return np.concatenate([leaving, arriving]), np.concatenate([grades[starts], grades[starts][crosses]])
 
 
-def _draw_segments(axes: Axes, segments: np.ndarray, colour: str, width: float) -> None:
+def draw_segments(axes: Axes, segments: np.ndarray, colour: str, width: float) -> None:
     # One broken line draws many times faster than a collection of segments.
     broken = np.pad(segments, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan)
     for first in range(0, len(broken), _SEGMENTS_IN_A_LINE):
@@ -72,10 +73,10 @@ def _draw_segments(axes: Axes, segments: np.ndarray, colour: str, width: float) 
 
 
 def _label_starts(axes: Axes, points: pd.DataFrame, area: Area) -> None:
-    starts = points.drop_duplicates("track_id")
+    starts = points.sort_values("stamp").drop_duplicates("storm").dropna(subset="storm")
     lon = area.unwrap(starts["lon"])
     axes.scatter(lon, starts["lat"], 16, INK, zorder=4)
-    for name, place in zip(starts["track_id"], zip(lon, starts["lat"], strict=True), strict=True):
+    for name, place in zip(starts["storm"], zip(lon, starts["lat"], strict=True), strict=True):
         axes.annotate(
             str(name), place, (4, 5), textcoords="offset points", size=9, color=INK, parse_math=False
         )

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from tcdetect.errors import InputError
 from tcdetect.files import atomic_path, netcdf_name
+from tcdetect.storms.formats.atcf import deck_text
 from tcdetect.storms.formats.geojson import tracks_geojson, with_wrapped_longitudes
 from tcdetect.storms.formats.netcdf import as_trajectories
 from tcdetect.storms.formats.stitchnodes import stitchnodes_text
@@ -19,8 +21,10 @@ FILE_NAMES = {
     "stitchnodes": "tracks-stitchnodes.csv",
     "netcdf": "tracks.nc",
     "geojson": "tracks.geojson",
+    "atcf": "tracks.dat",
 }
 _ENDINGS = {".csv": "csv", ".nc": "netcdf", ".nc4": "netcdf", ".geojson": "geojson", ".json": "geojson"}
+_ENDINGS |= {".dat": "atcf", ".atcf": "atcf"}
 
 
 def format_of(path: Path) -> str:
@@ -37,10 +41,12 @@ def write_tracks(
     format: str | None = None,
     *,
     model: Mapping[str, str] | None = None,
+    first_time: Any = None,
 ) -> None:
-    """`format` is csv, stitchnodes, netcdf or geojson. By default the file's ending decides.
+    """`format` is csv, stitchnodes, netcdf, geojson or atcf. By default the file's ending decides.
 
     NetCDF and GeoJSON record the rules by which `link_tracks` made the table, and the entries of `model`.
+    An ATCF deck of members that state no start counts their leads from `first_time`, or their own first.
     """
     path = Path(path)
     format = format or format_of(path)
@@ -58,5 +64,7 @@ def write_tracks(
                 as_trajectories(tracks, origin).to_netcdf(name, engine="netcdf4")
         elif format == "geojson":
             scratch.write_text(json.dumps(tracks_geojson(tracks, origin), allow_nan=False) + "\n", "utf-8")
+        elif format == "atcf":
+            scratch.write_text(deck_text(tracks, first_time), "ascii", newline="")
         else:
             scratch.write_text(stitchnodes_text(tracks), "utf-8", newline="")

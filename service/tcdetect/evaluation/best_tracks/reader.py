@@ -40,7 +40,7 @@ def read_best_tracks(
     """Read observed or modelled tracks.
 
     Args:
-        path: IBTrACS, HURDAT2, an ATCF b-deck, StitchNodes' output, track NetCDF, or a plain table.
+        path: IBTrACS, HURDAT2, an ATCF deck, StitchNodes' output, track NetCDF, or a plain table.
         period: The first and last time that matter. A malformed row that lies more than 30 days outside it is
             left out with a warning.
         calendar: The CF calendar of its dates, such as "360_day", unless the file states its own.

@@ -1,4 +1,4 @@
-"""Tracks in text formats that have no header: HURDAT2, ATCF b-decks and StitchNodes' plain text."""
+"""Tracks in text formats that have no header: HURDAT2, ATCF decks and StitchNodes' plain text."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,13 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from tcdetect.errors import InputError
+from tcdetect.notices import warn
 from tcdetect.tables.rows import Faults, read_rows
 from tcdetect.tables.sheet import Headings, Sheet, each, number_in, open_text
 
 _LINES_TO_TELL = 20
 _HURDAT2_STORM = r"[A-Za-z]{2}\d{6}"
 _HURDAT2_PLACES = {"date": 0, "time": 1, "status": 3, "lat": 4, "lon": 5, "wind": 6}
-_ATCF_PLACES = {"basin": 0, "number": 1, "time": 2, "minutes": 3, "technique": 4}
+_ATCF_PLACES = {"basin": 0, "number": 1, "time": 2, "minutes": 3, "technique": 4, "lead": 5}
 _ATCF_PLACES |= {"lat": 6, "lon": 7, "wind": 8, "status": 10}
 _WIDEST = 100
 # A wind in m/s, unlike a pressure, a height or a vorticity, peaks between these.
@@ -50,23 +51,39 @@ def _atcf(name: str, lines: Iterable[str]) -> _Table:
     # Older decks end each line before the status.
     cells, faults = read_rows((line.rstrip("\n") + "\n" for line in lines), ",", _ATCF_PLACES, _WIDEST)
     techniques = cells["technique"].str.upper()
-    if not (techniques == "BEST").any():
-        raise InputError(
-            f"{name} is an ATCF deck of {techniques.iloc[0]} lines; expected BEST ones. Give the b-deck."
-        )
+    is_forecast = not (techniques == "BEST").any()
     # A line that is cut short or out of step stays, so that it is named.
-    cells = cells[(techniques == "BEST") | ~cells["time"].str.fullmatch(r"\d{10}") | (techniques == "")]
+    is_broken = ~cells["time"].str.fullmatch(r"\d{10}") | (techniques == "")
+    cells = cells[(techniques == "BEST") | is_broken | is_forecast]
     storm, year = cells["basin"].str.upper() + cells["number"].str.zfill(2), cells["time"].str[:4]
     # A storm that lives through New Year keeps its first year.
     month = cells["time"].str[4:6]
     goes_on = (storm == storm.shift()) & ((year == year.shift()) | (month.shift() + month == "1201"))
     cells = cells.assign(
         track_id=(storm + year.mask(goes_on).ffill()).where(storm.str.fullmatch(r"[A-Z]{2}\d\d"), ""),
-        time=cells["time"] + cells["minutes"].str.zfill(2),
         wind=cells["wind"].replace("0", ""),
         **{axis: cells[axis].str.replace(r"^(\d*)(\d\D)$", r"\1.\2", regex=True) for axis in ("lat", "lon")},
     )
+    if is_forecast:
+        cells = _forecast_points(name, cells, is_broken)
+    else:
+        cells["time"] += cells["minutes"].str.zfill(2)
     return cells, {"wind": "kt", "time": "utc"}, faults
+
+
+def _forecast_points(name: str, cells: pd.DataFrame, is_broken: pd.Series) -> pd.DataFrame:
+    """An a-deck of one forecast: a track for each storm and technique, timed by the start and the lead."""
+    if cells[~is_broken].groupby("technique")["time"].nunique().max() > 1:
+        raise InputError(
+            f"{name} is an ATCF deck of {cells['technique'].iloc[0]} lines from several starts; expected "
+            "BEST ones, or one forecast. Give the b-deck."
+        )
+    warn(f"{name} is an a-deck, so its tracks are forecasts and not observations.")
+    start = pd.to_datetime(cells["time"].mask(is_broken), format="%Y%m%d%H", errors="coerce")
+    time = start + pd.to_timedelta(each(cells["lead"].str[:4], number_in).astype(float), "h")
+    return cells.assign(
+        track_id=cells["track_id"] + " " + cells["technique"], time=time.dt.strftime("%Y%m%d%H%M").fillna("")
+    )
 
 
 def _stitchnodes(name: str, lines: Iterable[str]) -> _Table:

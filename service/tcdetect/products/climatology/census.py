@@ -15,6 +15,7 @@ from tcdetect.grades import grade_of, ten_minute_wind
 from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
 from tcdetect.products.climatology.exposure import Exposure
+from tcdetect.storms.ensembles import shared_storms
 from tcdetect.wording import counted
 
 _COLUMNS = ["track_id", "stamp", "lat", "lon", "grade"]
@@ -31,6 +32,7 @@ class Census:
     times: np.ndarray
     area: Area
     exposure: Exposure
+    storms: pd.Series | None = None  # by `track_id`, where a forecast's members share their storms
 
     @property
     def members(self) -> int:
@@ -38,7 +40,11 @@ class Census:
 
     @cached_property
     def points(self) -> pd.DataFrame:
-        return self.seen(self.paths)
+        """Those that were seen, each with its `storm`. Outside an ensemble forecast, that is its track."""
+        points = self.seen(self.paths)
+        return points.assign(
+            storm=points["track_id"] if self.storms is None else points["track_id"].map(self.storms)
+        )
 
     @cached_property
     def cyclones(self) -> pd.DataFrame:
@@ -62,7 +68,10 @@ class Census:
 
     def describe(self) -> str:
         members = f" in {self.members} members" * (self.members > 1)
-        return f"{self.name}: {counted(len(self.cyclones), 'cyclone')}{members}, {span_text(self.times)}"
+        found = counted(len(self.cyclones), "cyclone track" if members else "cyclone")
+        if members and self.storms is not None:
+            found = f"{counted(self.cyclones['storm'].nunique(), 'storm')}, from {found}"
+        return f"{self.name}: {found}{members}, {span_text(self.times)}"
 
 
 def day_and_place(points: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -76,7 +85,9 @@ def count_unit(censuses: list[Census]) -> str:
 
 def detected_census(tracks: pd.DataFrame, times: np.ndarray, area: Area, exposure: Exposure) -> Census:
     points = tracks.assign(stamp=stamps(tracks["time"]), grade=tracks["grade"] * (tracks["stage"] == CYCLONE))
-    return Census("Detected", _paths(points, times), times, area, exposure)
+    storms = shared_storms(tracks) if exposure.patterns.max() > 1 else None
+    by_track = None if storms is None else storms[storms > 0].groupby(tracks["track_id"]).first().astype(str)
+    return Census("Detected", _paths(points, times), times, area, exposure, by_track)
 
 
 def observed_census(
