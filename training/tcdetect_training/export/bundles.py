@@ -13,6 +13,7 @@ from tcdetect.inference.detector import Detector
 from tcdetect.inference.manifest import Manifest, MemberRecord, OlrStatistics
 from tcdetect.lattice import OLR_OFFSET, OLR_SCALE, WINDOW
 from tcdetect_training.data.folder import data_files, storms_in
+from tcdetect_training.export.hit_threshold import threshold_for_hits
 from tcdetect_training.export.limits import PROMISED, choose_limits, load_field
 from tcdetect_training.export.member_weights import weights_of
 from tcdetect_training.export.skill import comparison, skill_on
@@ -78,6 +79,12 @@ def export_bundle(run: Path, data: Path, name: str, report: Callable[[str], None
         validation={},
         recipe=recipe.model_dump(),
     )
+
+    if recipe.cyclone_recall_of == "hits":
+        threshold, sightings = threshold_for_hits(Detector.load(Bundle(manifest, graph)), data)
+        report(f"cyclone_probability: set instead on the hits of {sightings} storms in validation scenes")
+        thresholds = thresholds.model_copy(update={"cyclone_probability": threshold})
+        manifest = manifest.model_copy(update={"thresholds": thresholds})
 
     report("Validating, and finding the coarsest input that keeps its skill")
     detector = Detector.load(Bundle(manifest, graph))

@@ -123,6 +123,7 @@ class Recipe(BaseModel):
     views: Literal["single", "mirrors", "winner", "crops"] = "mirrors"
     member_weights: Literal["plain", "optimised"] = "optimised"
     voting: Literal["soft", "hard"] = "soft"
+    cyclone_recall_of: Literal["centres", "hits"] = "centres"
     limits: InputLimits | None = (
         None  # of data that is itself coarse or averaged; otherwise they are measured
     )
