@@ -20,6 +20,7 @@ FILES = {
     "met-accf-sl.nc": (201.0, "49.0°N to 60.0°N"),
     "rad-era5-cocip1.nc": (218.1, "1.25°"),
     "gfs.*": (224.9, "2.5°"),
+    "nicole-gfs.*": (221.7, None),
     "ANN_MEAN.nc": (222.1, "1.87°"),
     "rlut_Amon_*": (219.6, "10°.*monthly"),
     "test_input_asm_*": (241.4, "17.5°"),
