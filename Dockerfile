@@ -19,7 +19,8 @@ RUN /opt/tcdetect/bin/pip install ".[cuda]"
 
 FROM base AS runtime
 RUN groupadd --gid 10001 tcdetect \
-    && useradd --uid 10001 --gid 10001 --no-create-home --home-dir /tmp --shell /usr/sbin/nologin tcdetect
+    && useradd --uid 10001 --gid 10001 --no-create-home --home-dir /tmp --shell /usr/sbin/nologin tcdetect \
+    && install -d -o 10001 -g 10001 /feeds
 USER 10001:10001
 WORKDIR /tmp
 # This address needs TCDETECT_API_KEY, or TCDETECT_NO_AUTH=true.

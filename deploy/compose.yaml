@@ -1,4 +1,4 @@
-# The service on the CPU, with Prometheus and Grafana. Add compose.cuda.yaml for a GPU.
+# The service on the CPU, with Prometheus, Alertmanager and Grafana. Add compose.cuda.yaml for a GPU.
 services:
   tcdetect:
     build:
@@ -7,10 +7,13 @@ services:
     image: tcdetect:cpu
     environment:
       TCDETECT_API_KEY: ${TCDETECT_API_KEY:?set a key of 16 or more characters}
+      TCDETECT_FEEDS: /feeds
     ports:
       - "127.0.0.1:8000:8000"
     volumes:
       - uploads:/tmp
+      # Feeds have one writer, so do not scale this service.
+      - feeds:/feeds
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
@@ -30,6 +33,19 @@ services:
       - "127.0.0.1:9090:9090"
     restart: unless-stopped
 
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+    volumes:
+      - ./alertmanager:/etc/alertmanager:ro
+      - alertmanager:/alertmanager
+    ports:
+      - "127.0.0.1:9093:9093"
+    restart: unless-stopped
+
   grafana:
     image: grafana/grafana:12.1.0
     environment:
@@ -47,5 +63,7 @@ services:
 
 volumes:
   uploads:
+  feeds:
   prometheus:
+  alertmanager:
   grafana:

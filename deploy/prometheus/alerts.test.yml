@@ -227,3 +227,44 @@ tests:
             exp_annotations:
               summary: A new bundle was refused, and the old one still serves.
       - {eval_time: 50m, alertname: TcdetectReloadFailed, exp_alerts: []}
+
+  - name: a new cyclone, for its first hour
+    interval: 1m
+    input_series:
+      - series: 'tcdetect_feed_storm_announced_timestamp_seconds{job="a", feed="goes", basin="NA", storm_id="1"}'
+        values: 0x200
+      - series: 'tcdetect_feed_storm_announced_timestamp_seconds{job="a", feed="goes", basin="EP", storm_id="2"}'
+        values: _x90 5400x110
+    alert_rule_test:
+      - eval_time: 95m
+        alertname: TcdetectNewCyclone
+        exp_alerts:
+          - exp_labels: {job: a, feed: goes, basin: EP, storm_id: "2", severity: info}
+            exp_annotations:
+              summary: "Feed goes has a new cyclone in basin EP: storm 2."
+      - {eval_time: 160m, alertname: TcdetectNewCyclone, exp_alerts: []}
+
+  - name: a stale feed and a damaged one, beside a sound one
+    interval: 1m
+    input_series:
+      - series: 'tcdetect_feed_age_seconds{job="a", feed="stopped"}'
+        values: 14000+60x30
+      - series: 'tcdetect_feed_age_seconds{job="a", feed="live"}'
+        values: 3600x30
+      - series: 'tcdetect_feed_readable{job="a", feed="live"}'
+        values: 1x30
+      - series: 'tcdetect_feed_readable{job="a", feed="damaged"}'
+        values: 0x30
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: TcdetectFeedStale
+        exp_alerts:
+          - exp_labels: {job: a, feed: stopped, severity: warning}
+            exp_annotations:
+              summary: The newest frame of feed stopped is over 4 hours old.
+      - eval_time: 30m
+        alertname: TcdetectFeedUnreadable
+        exp_alerts:
+          - exp_labels: {job: a, feed: damaged, severity: critical}
+            exp_annotations:
+              summary: Feed damaged cannot be read, so its storms raise no alerts.

@@ -10,8 +10,8 @@ groups:
 
       - alert: TcdetectErrors
         expr: |
-          sum by (job) (rate(tcdetect_requests_total{route=~"/v1/(detect|classify)", status=~"5.."}[15m]))
-          / sum by (job) (rate(tcdetect_requests_total{route=~"/v1/(detect|classify)", status=~"[25].."}[15m]))
+          sum by (job) (rate(tcdetect_requests_total{route=~"/v1/(detect|classify|feeds/[^/]+)", status=~"5.."}[15m]))
+          / sum by (job) (rate(tcdetect_requests_total{route=~"/v1/(detect|classify|feeds/[^/]+)", status=~"[25].."}[15m]))
           > 0.05
         for: 5m
         labels: {severity: critical}
@@ -87,3 +87,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A new bundle was refused, and the old one still serves.
+
+      # The time is stored with the storm, so a restart neither repeats this nor hides it.
+      - alert: TcdetectNewCyclone
+        expr: time() - max by (job, feed, basin, storm_id) (tcdetect_feed_storm_announced_timestamp_seconds) < 3600
+        labels: {severity: info}
+        annotations:
+          summary: "Feed {{ $labels.feed }} has a new cyclone in basin {{ $labels.basin }}: storm {{ $labels.storm_id }}."
+
+      - alert: TcdetectFeedStale
+        expr: max by (job, feed) (tcdetect_feed_age_seconds) > 4 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The newest frame of feed {{ $labels.feed }} is over 4 hours old.
+
+      - alert: TcdetectFeedUnreadable
+        expr: max by (job, feed) (tcdetect_feed_readable) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Feed {{ $labels.feed }} cannot be read, so its storms raise no alerts.

@@ -21,7 +21,11 @@ def test_compose(output_of, deploy, target):
     secrets = {"TCDETECT_API_KEY": KEY, "GRAFANA_PASSWORD": "for-tests"}
     config = output_of("docker-compose", *files, "config", cwd=deploy, env=os.environ | secrets)
     services = yaml.safe_load(config)["services"]
-    assert services.keys() == {"tcdetect", "prometheus", "grafana"}
+    assert services.keys() == {"tcdetect", "prometheus", "alertmanager", "grafana"}
+    assert (
+        f"feeds:{services['tcdetect']['environment']['TCDETECT_FEEDS']}"
+        in (deploy / "compose.yaml").read_text()
+    )
     assert services["tcdetect"]["build"]["target"] == target
     assert f" AS {target}\n" in (deploy.parent / "Dockerfile").read_text()
     assert ("nvidia" in config) == (target == "cuda")
@@ -53,6 +57,25 @@ def test_kustomize(output_of, deploy, overlay):
     assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
     assert pod["spec"]["terminationGracePeriodSeconds"] > RequestLimits().deadline_seconds
     assert ("nvidia.com/gpu" in built) == (overlay == "gpu")
+
+
+@pytest.mark.parametrize("overlay", ["gpu-feeds", "cpu-feeds"])
+def test_feeds_have_a_volume_and_one_writer(output_of, deploy, overlay):
+    built = output_of("kubectl", "kustomize", deploy / "kubernetes" / overlay)
+    resources = {resource["kind"]: resource for resource in yaml.safe_load_all(built)}
+    assert resources.keys() == {"Deployment", "Service", "ServiceMonitor", "PersistentVolumeClaim"}
+    for kind in ("Deployment", "PersistentVolumeClaim"):
+        kubernetes_validate.validate(resources[kind], KUBERNETES_VERSION, strict=True)
+
+    deployment = resources["Deployment"]["spec"]
+    assert (deployment["replicas"], deployment["strategy"]) == (1, {"type": "Recreate"})
+    pod, claim = deployment["template"]["spec"], resources["PersistentVolumeClaim"]["metadata"]["name"]
+    (container,) = pod["containers"]
+    variables = {variable["name"]: variable.get("value") for variable in container["env"]}
+    assert {"name": "feeds", "mountPath": variables["TCDETECT_FEEDS"]} in container["volumeMounts"]
+    assert {"name": "feeds", "persistentVolumeClaim": {"claimName": claim}} in pod["volumes"]
+    assert "TCDETECT_API_KEY" in variables
+    assert pod["securityContext"]["fsGroup"] == pod["securityContext"]["runAsGroup"]
 
 
 def test_the_operators_rules_are_prometheuss_own(output_of, deploy):

@@ -183,7 +183,7 @@ def test_irma_and_jose_keep_their_ids_through_two_kills(serve, tmp_path, real_da
     ).read_text()
 
     folder = OutputFolder(tmp_path / "feeds" / "atlantic")
-    best = pd.read_csv(real_data / "fields" / "tracks.csv", parse_dates=["time"])
+    best = pd.read_csv(real_data / "tracks.csv", parse_dates=["time"])
     cyclones, ids = folder.detections().query("stage == 'cyclone'"), []
     # Each by where it was at this time.
     for lat, lon in ((21.8, -74.7), (16.2, -56.9)):

@@ -132,17 +132,14 @@ class Follower:
     def _weighed(self, frame: Frame) -> pd.DataFrame:
         if self.geography_threshold is None:
             return frame.peaks
-        alone = weighed_by_geography(frame.peaks, self.geography_threshold)
-        if sorted(alone["stage"]) == sorted(frame.peaks["stage"]):
-            return alone
+        peaks = frame.peaks
         recent = self.store.detections_leading_on(frame.second - GOES_ON_HOURS * HOUR, frame.second)
-        if not recent:
-            return alone
-        earlier = pd.DataFrame([row for _, row in recent])
-        earlier["time"] = from_seconds([second for second, _ in recent], frame.calendar)
-        peaks = pd.concat([earlier.reindex(columns=list(frame.peaks)), frame.peaks], ignore_index=True)
+        if recent:
+            earlier = pd.DataFrame([row for _, row in recent], columns=list(peaks))
+            earlier["time"] = from_seconds([second for second, _ in recent], frame.calendar)
+            peaks = pd.concat([earlier, peaks], ignore_index=True) if len(peaks) else peaks
         weighed = weighed_by_geography(peaks, self.geography_threshold)
-        return weighed[weighed["time"] == frame.peaks["time"].iloc[0]]
+        return weighed[weighed["time"].isin(frame.peaks["time"])]
 
     def _cyclone_reach_km(self, each: _Candidate) -> float:
         # A storm that is hidden should not lay claim to every new one around it.
