@@ -12,7 +12,7 @@ from tcdetect.lattice import STRIDE, WINDOW
 from tcdetect.outputs import Channels
 
 
-def save_tiny_bundle(folder: Path, cyclone_threshold: float = 0.5) -> Path:
+def save_tiny_bundle(folder: Path, cyclone_threshold: float = 0.5, limits: InputLimits | None = None) -> Path:
     side, channels = WINDOW // STRIDE, Channels()
     bell = np.exp(-((np.arange(side) - (side - 1) / 2) ** 2) / 2)
     weights = np.zeros((channels.count, 1, side, side), np.float32)
@@ -44,7 +44,7 @@ def save_tiny_bundle(folder: Path, cyclone_threshold: float = 0.5) -> Path:
         members=[],
         views=["identity"],
         thresholds=Thresholds(recall=0.8, probability=0.5, cyclone_probability=cyclone_threshold),
-        limits=InputLimits(max_spacing_degrees=0.5, max_averaging_hours=6),
+        limits=limits or InputLimits(max_spacing_degrees=0.5, max_averaging_hours=6),
         training_olr=OlrStatistics(mean=250, std=45),
         validation={},
         recipe={},

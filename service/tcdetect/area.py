@@ -72,3 +72,6 @@ class Area(NamedTuple):
         return [
             shift for shift in range(-720, 721, 360) if west + shift < self.east and east + shift > self.west
         ]
+
+
+GLOBE = Area(-90, 90, -180, 180)

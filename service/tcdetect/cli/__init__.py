@@ -7,6 +7,7 @@ import typer
 from tcdetect import __version__
 from tcdetect.cli.calibrate import calibrate
 from tcdetect.cli.classify import classify
+from tcdetect.cli.climatology import climatology
 from tcdetect.cli.console import run
 from tcdetect.cli.demo import demo
 from tcdetect.cli.evaluate import evaluate
@@ -43,7 +44,19 @@ def _before_any_command(
     pass
 
 
-for command in (demo, score, watch, track, outlook, plot, classify, inspect, evaluate, calibrate):
+for command in (
+    demo,
+    score,
+    watch,
+    track,
+    outlook,
+    plot,
+    climatology,
+    classify,
+    inspect,
+    evaluate,
+    calibrate,
+):
     app.command()(command)
 app.command(cls=ServeCommand)(serve)
 

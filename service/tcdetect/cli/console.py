@@ -46,10 +46,10 @@ def _format_warning(usual: Callable[..., str], message: Any, category: type[Warn
 
 def with_flags(message: str) -> str:
     """With the options that it names as flags."""
-    return spelled(message, _as_flag)
+    return spelled(message, as_flag)
 
 
-def _as_flag(name: str, value: str) -> str:
+def as_flag(name: str, value: str) -> str:
     flag = name.replace("_", "-")
     return f"--no-{flag}" if value == "False" else f"--{flag} {value and quote(value)}".strip()
 

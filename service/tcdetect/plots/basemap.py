@@ -25,13 +25,19 @@ def map_canvas(title: str, subtitle: str, area: Area, panels: int = 1, pairs: bo
     canvas = Canvas(
         title, subtitle, (area.width * inches_per_degree, area.height * inches_per_degree), rows, columns
     )
-    tick = next((degrees for degrees in _TICK_DEGREES if degrees * inches_per_degree >= _TICK_INCHES), 60)
     for axes in canvas.panels:
-        axes.set(xlim=(area.west, area.east), ylim=(area.south, area.north))
-        axes.xaxis.set(major_locator=MultipleLocator(tick), major_formatter=lambda x, _: angle_text(x, "WE"))
-        axes.yaxis.set(major_locator=MultipleLocator(tick), major_formatter=lambda y, _: angle_text(y, "SN"))
-        axes.grid(color="#8895a8", alpha=0.25, linewidth=0.5)
+        frame_map(axes, area, inches_per_degree)
     return canvas
+
+
+def frame_map(axes: Axes, area: Area, inches_per_degree: float) -> None:
+    tick = next((degrees for degrees in _TICK_DEGREES if degrees * inches_per_degree >= _TICK_INCHES), 60)
+    axes.set(xlim=(area.west, area.east), ylim=(area.south, area.north))
+    axes.xaxis.set(major_locator=MultipleLocator(tick), major_formatter=lambda x, _: angle_text(x, "WE"))
+    axes.yaxis.set(
+        major_locator=MultipleLocator(min(tick, 30)), major_formatter=lambda y, _: angle_text(y, "SN")
+    )
+    axes.grid(color="#8895a8", alpha=0.25, linewidth=0.5)
 
 
 def angle_text(degrees: float, hemispheres: str) -> str:

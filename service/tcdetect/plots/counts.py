@@ -12,17 +12,15 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
-from tcdetect.calendars import STAMP_MONTH, YEAR_IN_DAYS
+from tcdetect.calendars import STAMP_MONTH
 from tcdetect.plots.canvas import MUTED, RULE, Canvas, joined, name_panel
 from tcdetect.plots.palette import GRADE_LABELS
-from tcdetect.products.climatology.census import Census, count_unit, day_and_place
+from tcdetect.products.climatology.census import Census, count_unit
 from tcdetect.storms.basins import BASINS, basin_of
 
 _COLOURS = ("#2f7ed8", "#4b5567")
 _BAR_SHARE = 0.8
 _MOST_LABELS = 12
-# A year has a bar if it was scored for this share of the cyclones, and of the days.
-_WHOLE_YEAR, _MOST_DAYS = 0.9, 0.5
 _UNSCORED: dict[str, Any] = {"ls": "", "marker": "x", "ms": 5}
 
 
@@ -52,25 +50,9 @@ def _counts(census: Census) -> dict[str, pd.Series]:
             basin_of(cyclones["lat"], cyclones["lon"]), basins, basin_of(*census.exposure.places())
         ),
         "month": tally(cyclones["stamp"] // STAMP_MONTH % 100, months, days // 100 % 100),
-        "year": _by_year(census),
+        "year": census.by_year(pd.DataFrame({"count": 1}, cyclones.index))["count"],
         "peak grade": tally(cyclones["grade"], grades, list(grades)),
     }
-
-
-def _by_year(census: Census) -> pd.Series:
-    """Missing for a year in which too much of the season, or of the area, was not scored."""
-    exposure, weights = census.exposure, census.weights(census.cyclones)
-    days, lat, lon = day_and_place(census.cyclones)
-    seasons = np.unique(exposure.days % YEAR_IN_DAYS)
-    counts = {}
-    for year, scored_days in zip(*np.unique(exposure.days // YEAR_IN_DAYS, return_counts=True), strict=True):
-        # All years' cyclones show when and where it mattered to look.
-        members = exposure.members(year * YEAR_IN_DAYS + days % YEAR_IN_DAYS, lat, lon)
-        share = np.average(members > 0, weights=weights) if len(days) else 1
-        is_whole = share >= _WHOLE_YEAR and scored_days >= _MOST_DAYS * len(seasons)
-        count = np.sum(1 / members[days // YEAR_IN_DAYS == year])
-        counts[int(year)] = count if is_whole or not census.is_yearly else np.nan
-    return pd.Series(counts, dtype=float)
 
 
 def counts_figure(censuses: list[Census]) -> Figure:

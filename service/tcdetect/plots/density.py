@@ -1,6 +1,7 @@
 """Where cyclones pass, and where they form."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
@@ -9,7 +10,7 @@ from tcdetect.plots.basemap import draw_land, map_canvas
 from tcdetect.plots.canvas import joined, name_panel
 from tcdetect.plots.palette import MISSING_COLOUR
 from tcdetect.products.climatology.census import Census, count_unit
-from tcdetect.products.climatology.densities import cell_edges, density
+from tcdetect.products.climatology.densities import Edges, cell_edges, density
 
 _UNSCORED = ListedColormap([f"{MISSING_COLOUR}70"])
 
@@ -22,7 +23,7 @@ def density_figure(censuses: list[Census], area: Area, cell_degrees: float, gene
     highest = max(np.nanmax(grid) for grid in grids) or 1
     for axes, census, grid in zip(canvas.panels, censuses, grids, strict=True):
         draw_land(axes, area)
-        axes.pcolormesh(*edges[::-1], np.ma.masked_equal(np.isnan(grid), False), cmap=_UNSCORED)
+        shade_unscored(axes, edges, grid)
         cells = axes.pcolormesh(
             *edges[::-1], np.where(grid > 0, grid, np.nan), cmap="YlOrRd", vmin=0, vmax=highest
         )
@@ -33,3 +34,7 @@ def density_figure(censuses: list[Census], area: Area, cell_degrees: float, gene
     unscored = ". Brown cells were not scored" * any(np.isnan(grid).any() for grid in grids)
     canvas.add_caption(f"Cyclones {what} each {cell_degrees:g}° × {cell_degrees:g}° cell{unscored}")
     return canvas.figure
+
+
+def shade_unscored(axes: Axes, edges: Edges, grid: np.ndarray) -> None:
+    axes.pcolormesh(*edges[::-1], np.ma.masked_equal(np.isnan(grid), False), cmap=_UNSCORED)

@@ -14,7 +14,7 @@ from tcdetect.fields.formats.registry import NETCDF
 from tcdetect.notices import warn
 from tcdetect.sphere import wrap_longitude
 from tcdetect.tables import angles, dates, winds
-from tcdetect.tables.sheet import Sheet, each, read_sheet
+from tcdetect.tables.sheet import Headings, Sheet, each, read_sheet
 from tcdetect.tables.ticks import to_dates, to_ticks
 
 _NAMES = ("name", "storm_name")
@@ -27,6 +27,7 @@ _HEADINGS = {
     **statuses.HEADINGS,
     **dates.HEADINGS,
 }
+_MEMBERS = {"member": ("member", "ensemble_member", "member_id", "realization", "ensemble")}
 _LONGEST_GAP = pd.Timedelta(days=30)
 _MOST_FAULTS_NAMED = 5
 _HURRICANE_KNOTS = 64
@@ -35,7 +36,7 @@ _TimeSpan = tuple[Any, Any]
 
 
 def read_best_tracks(
-    path: str | Path, period: _TimeSpan | None = None, calendar: str = "standard"
+    path: str | Path, period: _TimeSpan | None = None, calendar: str = "standard", *, members: bool = False
 ) -> pd.DataFrame:
     """Read observed or modelled tracks.
 
@@ -44,6 +45,7 @@ def read_best_tracks(
         period: The first and last time that matter. A malformed row that lies more than 30 days outside it is
             left out with a warning.
         calendar: The CF calendar of its dates, such as "360_day", unless the file states its own.
+        members: Also read any column of ensemble members, as `member`. Each then has its own tracks.
 
     Returns:
         One row for each track and time, in that order: `track_id`, `time` (UTC), `lat` (degrees north), `lon`
@@ -61,7 +63,7 @@ def read_best_tracks(
         >>> read_best_tracks("best.csv")[["lat", "lon", "wind"]].round().to_dict("records")
         [{'lat': 15.0, 'lon': -60.0, 'wind': 58.0}]
     """
-    sheet = _open(Path(path))
+    sheet = _open(Path(path), _HEADINGS | (_MEMBERS if members else {}))
     sheet.require(["track_id", "lat", "lon", "wind"])
     # IBTrACS repeats part of a storm as a spur where agencies disagree.
     sheet.cells = sheet.cells[
@@ -79,15 +81,15 @@ def read_best_tracks(
     return tracks
 
 
-def _open(path: Path) -> Sheet:
+def _open(path: Path, headings: Headings) -> Sheet:
     if path.is_file():
         with path.open("rb") as file:
             is_netcdf = NETCDF.starts(file.read(4))
         if is_netcdf:
             from tcdetect.evaluation.best_tracks.netcdf import read_netcdf
 
-            return read_netcdf(path, _HEADINGS)
-    if sheet := read_headerless(path, _HEADINGS) or read_sheet(path, _HEADINGS, ("lat",), patient=True):
+            return read_netcdf(path, headings)
+    if sheet := read_headerless(path, headings) or read_sheet(path, headings, ("lat",), patient=True):
         return sheet
     raise InputError(
         f"{path.name} has no header with a lat column; expected IBTrACS, HURDAT2, an ATCF b-deck, "
@@ -120,6 +122,10 @@ def _read_columns(sheet: Sheet, calendar: str) -> pd.DataFrame:
             "status": statuses.read_statuses(sheet, knots),
         }
     )
+    if sheet.present("member"):
+        tracks["member"] = sheet.text("member")
+        if tracks.groupby("track_id")["member"].nunique().max() > 1:
+            tracks["track_id"] += " of " + tracks["member"]
     # Beside storm A, a row of "#A" was commented out.
     names = set(identifiers.unique())
     commented = identifiers.isin([name for name in names if name.startswith("#") and name[1:] in names])

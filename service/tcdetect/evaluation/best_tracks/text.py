@@ -82,7 +82,9 @@ def _forecast_points(name: str, cells: pd.DataFrame, is_broken: pd.Series) -> pd
     start = pd.to_datetime(cells["time"].mask(is_broken), format="%Y%m%d%H", errors="coerce")
     time = start + pd.to_timedelta(each(cells["lead"].str[:4], number_in).astype(float), "h")
     return cells.assign(
-        track_id=cells["track_id"] + " " + cells["technique"], time=time.dt.strftime("%Y%m%d%H%M").fillna("")
+        track_id=cells["track_id"] + " " + cells["technique"],
+        member=cells["technique"],
+        time=time.dt.strftime("%Y%m%d%H%M").fillna(""),
     )
 
 

@@ -19,6 +19,9 @@ from tcdetect.storms.ensembles import shared_storms
 from tcdetect.wording import counted
 
 _COLUMNS = ["track_id", "stamp", "lat", "lon", "grade"]
+_KEPT_IF_THERE = ["time", "wind", "member"]
+# A year has a sum if it was scored for this share of the cyclones, and of the days.
+_WHOLE_YEAR, _MOST_DAYS = 0.9, 0.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,13 @@ class Census:
     area: Area
     exposure: Exposure
     storms: pd.Series | None = None  # by `track_id`, where a forecast's members share their storms
+
+    @classmethod
+    def of(
+        cls, name: str, points: pd.DataFrame, times: np.ndarray, area: Area, exposure: Exposure
+    ) -> "Census":
+        """`points` are as `detected_points` or `observed_points` give them, and `times` are stamps."""
+        return cls(name, _paths(points, times), times, area, exposure)
 
     @property
     def members(self) -> int:
@@ -66,6 +76,33 @@ class Census:
         """Whether some day of the year was covered more than once."""
         return len(np.unique(self.exposure.days % YEAR_IN_DAYS)) < len(self.exposure.days)
 
+    @cached_property
+    def members_by_year(self) -> dict[int, np.ndarray]:
+        """For each year, how many members were scored at the place and season of each cyclone's genesis."""
+        days, lat, lon = day_and_place(self.cyclones)
+        return {
+            year: self.exposure.members(year * YEAR_IN_DAYS + days % YEAR_IN_DAYS, lat, lon)
+            for year in np.unique(self.exposure.days // YEAR_IN_DAYS).tolist()
+        }
+
+    def by_year(self, amounts: pd.DataFrame) -> pd.DataFrame:
+        """Each year's sums for one member, of the amounts of some cyclones by `track_id`.
+
+        Missing for a year in which too much of their season, or of their area, was not scored.
+        """
+        chosen, days = self.cyclones.index.get_indexer(amounts.index), self.exposure.days
+        weights, formed = self.weights(self.cyclones)[chosen], self.cyclones["stamp"].to_numpy()[chosen]
+        seasons, is_yearly = len(np.unique(days % YEAR_IN_DAYS)), self.is_yearly
+        values = amounts.to_numpy(float)
+        sums = {}
+        for year, scored_days in zip(*np.unique(days // YEAR_IN_DAYS, return_counts=True), strict=True):
+            # All years' cyclones show when and where it mattered to look.
+            members, own = self.members_by_year[year][chosen], formed // STAMP_YEAR == year
+            share = np.average(members > 0, weights=weights) if len(chosen) else 1
+            is_whole = share >= _WHOLE_YEAR and scored_days >= _MOST_DAYS * seasons
+            sums[int(year)] = (1 / members[own]) @ values[own] * (1 if is_whole or not is_yearly else np.nan)
+        return pd.DataFrame.from_dict(sums, "index", columns=amounts.columns)
+
     def describe(self) -> str:
         members = f" in {self.members} members" * (self.members > 1)
         found = counted(len(self.cyclones), "cyclone track" if members else "cyclone")
@@ -83,8 +120,19 @@ def count_unit(censuses: list[Census]) -> str:
     return "Cyclones" + " a year" * yearly + " per member" * (censuses[0].members > 1)
 
 
+def detected_points(tracks: pd.DataFrame) -> pd.DataFrame:
+    grade = np.maximum(tracks.get("grade", 1), 1) * (tracks["stage"] == CYCLONE)
+    return tracks.assign(stamp=stamps(tracks["time"]), grade=grade)
+
+
+def observed_points(fixes: pd.DataFrame, wind_minutes: int) -> pd.DataFrame:
+    """`fixes` have `is_cyclone`."""
+    grade = grade_of(ten_minute_wind(fixes["wind"], wind_minutes)) * fixes["is_cyclone"]
+    return fixes.assign(stamp=stamps(fixes["time"]), grade=grade)
+
+
 def detected_census(tracks: pd.DataFrame, times: np.ndarray, area: Area, exposure: Exposure) -> Census:
-    points = tracks.assign(stamp=stamps(tracks["time"]), grade=tracks["grade"] * (tracks["stage"] == CYCLONE))
+    points = detected_points(tracks)
     storms = shared_storms(tracks) if exposure.patterns.max() > 1 else None
     by_track = None if storms is None else storms[storms > 0].groupby(tracks["track_id"]).first().astype(str)
     return Census("Detected", _paths(points, times), times, area, exposure, by_track)
@@ -94,9 +142,7 @@ def observed_census(
     best: BestTracks, times: np.ndarray, area: Area, exposure: Exposure, wind_minutes: int
 ) -> Census:
     """The best tracks that are cyclones on a day and at a place that was searched."""
-    fixes = best.fixes()
-    grade = grade_of(ten_minute_wind(fixes["wind"], wind_minutes)) * fixes["is_cyclone"]
-    paths = _paths(fixes.assign(stamp=stamps(fixes["time"]), grade=grade), times)
+    paths = _paths(observed_points(best.fixes(), wind_minutes), times)
     cyclones = Census("", paths, times, area, exposure).cyclones.index
     return Census("Best tracks", paths[paths["track_id"].isin(cyclones)], times, area, exposure)
 
@@ -143,7 +189,7 @@ def _known(times: np.ndarray, best: BestTracks, precision: int = 1) -> np.ndarra
 
 
 def _paths(points: pd.DataFrame, times: np.ndarray) -> pd.DataFrame:
-    points = points[_COLUMNS].sort_values(_COLUMNS[:2])
+    points = points[[*_COLUMNS, *points.columns.intersection(_KEPT_IF_THERE)]].sort_values(_COLUMNS[:2])
     in_time = Period(times.min(), times.max()).holds(points["stamp"])
     in_time = in_time & np.isin(days_of(points["stamp"].to_numpy()), days_of(times))
     goes_on = (points["track_id"] == points["track_id"].shift(-1)).to_numpy(bool) & np.roll(in_time, -1)

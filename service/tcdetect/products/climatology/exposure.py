@@ -14,7 +14,7 @@ from tcdetect.batch.windows import EQUATOR_ROW, unpacked
 from tcdetect.calendars import YEAR_IN_DAYS, days_of
 from tcdetect.errors import InputError
 from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES
-from tcdetect.storms.basins import basin_of
+from tcdetect.storms.basins import BASINS, basin_of
 
 # A storm this many cells outside a map still makes a peak at its edge.
 _REACH_CELLS = 2
@@ -24,6 +24,9 @@ _SHAPE = (2 * _EQUATOR_ROW + 1, GLOBAL_COLUMNS)
 _LAT, _LON = (np.indices(_SHAPE) - np.array([_EQUATOR_ROW, 0])[:, None, None]) * STRIDE_DEGREES
 # Through Africa, which no track crosses.
 _SEAM_DEGREES = 25
+_DAYS_IN_ALL_CALENDARS = 358
+# Where tcdetect can find a storm at all.
+WITHIN_REACH = Area(_LAT[2, 0], _LAT[-3, 0], -180, 180)
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,9 @@ class Exposure:
         edges = np.array(area) + np.array([-0.5, 0.5, -0.5, 0.5]) * STRIDE_DEGREES
         return replace(self, patterns=self.patterns * Area(*edges).contains(_LAT, _LON))._without_blank_days()
 
-    def observed(self) -> "Exposure":
-        """The same days and places, seen once."""
-        return replace(self, patterns=self.patterns.clip(max=1))
+    def observed(self, members: int = 1) -> "Exposure":
+        """The same days and places, seen once or by so many members."""
+        return replace(self, patterns=((self.patterns > 0) * members).astype(np.min_scalar_type(members)))
 
     def observed_on(self, days: np.ndarray) -> "Exposure":
         """Days of other years, each with the places that were ever scored on that day of the year."""
@@ -124,6 +127,18 @@ class Exposure:
     def places(self) -> tuple[np.ndarray, np.ndarray]:
         """The latitudes and longitudes of all that ever were."""
         return _LAT[self._ever], _LON[self._ever]
+
+    def share_of_year(self) -> float:
+        """Of the days of a year, those that were scored in any year."""
+        return len(self._by_season[0]) / _DAYS_IN_ALL_CALENDARS
+
+    def basins(self) -> list[str]:
+        found = set(basin_of(*self.places()).tolist())
+        return [basin for basin in BASINS if basin in found]
+
+    def shown_with(self, others: Sequence["Exposure"]) -> Area:
+        """The narrowest area that shows all that it and the others scored."""
+        return _narrowest_area(np.any([exposure._ever for exposure in (self, *others)], axis=0))
 
     @cached_property
     def _ever(self) -> np.ndarray:
