@@ -29,7 +29,7 @@ def cases(data: Path) -> Iterator[tuple[str, float, str, xr.DataArray]]:
     means = {
         "Atlantic, running 24-hour means": running,
         "Atlantic, calendar days": running[running["time"].dt.hour == 12],
-        "Global, the mean of its four frames": globe.coarsen(time=4).mean(),  # type: ignore[attr-defined]
+        "Global, the mean of its four frames": globe.coarsen(time=4).mean(),
     }
     for name, field in means.items():
         for spacing in _SPACINGS:

@@ -16,8 +16,9 @@ from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES
 from tcdetect.notices import warn
 from tcdetect.outputs import ATTRIBUTES, CYCLONE
 from tcdetect.sphere import EARTH_RADIUS_KM, distance_km, wrap_longitude
+from tcdetect.storms.detections import shortest_step_hours
 from tcdetect.storms.ensembles import group_tracks
-from tcdetect.storms.link_rules import LinkRules
+from tcdetect.storms.link_rules import DAY_HOURS, LinkRules
 from tcdetect.storms.linking import TIME_SLACK_HOURS
 from tcdetect.wording import name_some
 
@@ -89,12 +90,12 @@ def ensemble_outlook(folder: str | Path) -> Outlook:
     with run.maps() as maps:
         if "time" not in maps.coords:
             raise InputError(f"{run.path} has no times; expected a forecast. Score files that state theirs.")
-        rules = run.record.link_rules or LinkRules()
-        return outlook_from(run.tracks(), maps, run.forecast_start(), rules.max_gap_hours)
+        rules = (run.record.link_rules or LinkRules()).for_step(shortest_step_hours(maps["time"].to_numpy()))
+        return outlook_from(run.tracks(), maps, run.forecast_start(), rules.gap_hours)
 
 
 def outlook_from(
-    tracks: pd.DataFrame, maps: xr.Dataset, start: Any = None, max_gap_hours: float = LinkRules.max_gap_hours
+    tracks: pd.DataFrame, maps: xr.Dataset, start: Any = None, max_gap_hours: float = DAY_HOURS
 ) -> Outlook:
     """`maps` tell where and when each member was scored. A track bridges a gap of `max_gap_hours`."""
     if start is None:

@@ -89,7 +89,7 @@ class Scoring:
             started, detector = perf_counter(), detector or self.model.detector
             own.add("queue", started - queued)
             upload = upload._replace(from_page=isinstance(query, DetectQuery) and query.page)
-            backend, fallback = detector.backend, detector.fallback and detector.fallback.manifest
+            backend, fallback = detector.backend, detector.fallback.manifest if detector.fallback else None
             job = Job(upload, query, detector.manifest, backend.tile, backend.device, fallback)
             body, report = await worker.run(job, partial(self.model.run, detector, own))
         used = fallback if fallback and fallback.name == report.model else detector.manifest

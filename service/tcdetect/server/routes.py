@@ -129,7 +129,7 @@ def v1_routes(scoring: Scoring, settings: ServerSettings) -> APIRouter:
             cpu_reason=detector.backend.device.cpu_reason,
             thresholds=detector.manifest.thresholds,
             manifest=detector.manifest,
-            fallback=detector.fallback and detector.fallback.manifest,
+            fallback=detector.fallback.manifest if detector.fallback else None,
             limits=scoring.limits,
         )
 
