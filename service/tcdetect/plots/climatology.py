@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from tcdetect.plots.basemap import draw_land, frame_map
 from tcdetect.plots.canvas import INK, MUTED, RULE
 from tcdetect.plots.density import shade_unscored
-from tcdetect.products.climatology.summary import Climatology
+from tcdetect.products.climatology.results import Climatology
 from tcdetect.products.climatology.tally import ALL
 from tcdetect.storms.basins import BASINS
 

@@ -14,7 +14,7 @@ from tcdetect.errors import InputError
 from tcdetect.files import atomic_path, netcdf_name, reporting_no_room
 from tcdetect.plots.canvas import rendered
 from tcdetect.plots.climatology import climatology_figures
-from tcdetect.products.climatology.summary import Climatology
+from tcdetect.products.climatology.results import Climatology
 from tcdetect.products.climatology.tally import ALL
 from tcdetect.storms.basins import BASINS
 from tcdetect.tables.csv_output import label_cell, write_csv

@@ -1,8 +1,7 @@
 """Two runs, or a run and best tracks, cut to what both can tell of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,32 +9,9 @@ from tcdetect.calendars import span_text
 from tcdetect.errors import InputError
 from tcdetect.notices import warn
 from tcdetect.products.climatology.exposure import Exposure
+from tcdetect.products.climatology.results import Comparison, Pair
 from tcdetect.products.climatology.runs import MAKING, Run
 from tcdetect.products.climatology.tally import Tally
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """`run` less `reference`, which are best tracks for a bias and the first run for a change."""
-
-    kind: Literal["bias", "change"]
-    run: str
-    reference: str
-    run_period: str
-    reference_period: str
-    same_days: bool = False
-    unlike: tuple[str, ...] = ()  # what differs in their making, such as the model
-
-    def caution(self) -> str:
-        if not self.unlike:
-            return ""
-        return (
-            f"{self.run} and {self.reference} differ in their {' and '.join(self.unlike)}, so the change "
-            "between them is not of climate alone."
-        )
-
-
-Pair = tuple[Comparison, Tally, Tally]
 
 
 def against_run(run: Run, first: Run, whole: Mapping[str, Tally]) -> Pair | None:

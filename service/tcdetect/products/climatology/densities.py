@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from tcdetect.area import GLOBE, Area
 from tcdetect.outputs import ATTRIBUTES
 from tcdetect.products.climatology.census import Census
-from tcdetect.products.climatology.comparisons import Pair
+from tcdetect.products.climatology.results import Pair
 from tcdetect.products.climatology.tally import Tally
 from tcdetect.sphere import wrap_longitude
 

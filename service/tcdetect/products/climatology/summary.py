@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from tcdetect import __version__
 from tcdetect.area import Area
 from tcdetect.calendars import STAMP_YEAR, Period
 from tcdetect.errors import InputError
 from tcdetect.notices import collected_warnings, warn
-from tcdetect.products.climatology.comparisons import Comparison, against_observed, against_run
+from tcdetect.products.climatology.comparisons import against_observed, against_run
 from tcdetect.products.climatology.correlations import correlations
 from tcdetect.products.climatology.densities import density_maps
 from tcdetect.products.climatology.estimates import difference, estimates, with_intervals
+from tcdetect.products.climatology.results import Climatology
 from tcdetect.products.climatology.runs import Run, read_run
 from tcdetect.products.climatology.tally import ALL, AMOUNTS, Tally
 from tcdetect.storms.basins import BASINS
@@ -28,33 +28,6 @@ from tcdetect.wording import Message
 _WHOLE_YEAR, _MONTH = 0.97, 0.075
 
 Source = str | Path
-
-
-@dataclass(frozen=True)
-class Climatology:
-    """The tables and maps of `storm_climatology`.
-
-    Attributes:
-        storms: A row for each storm of each run, as in storms.csv.
-        summary: `run`, `basin`, `metric`, `value`, `low` and `high`, as in summary.csv.
-        densities: Track, genesis and ACE densities by run, and their differences, as in densities.nc.
-        by_month: Storms, storm days, ACE and the latitude of peak wind, by run, basin and month of genesis.
-        by_year: The same by year of genesis, for one member.
-        origins: For each run's name, its source and period, and the model, rules and inputs that made it.
-        comparisons: Which runs were compared, over what, and in what their making differs.
-        area: The narrowest that shows all that was scored.
-        warnings: What to know before the results are used.
-    """
-
-    storms: pd.DataFrame
-    summary: pd.DataFrame
-    densities: xr.Dataset
-    by_month: pd.DataFrame
-    by_year: pd.DataFrame
-    origins: dict[str, dict[str, str]]
-    comparisons: list[Comparison]
-    area: Area
-    warnings: list[str]
 
 
 def storm_climatology(
