@@ -89,6 +89,17 @@ def _other_commands(bench: Bench) -> list[list[str]]:
         f"`plot --kind tracks`, {series_label}": ["plot", out, "--kind", "tracks", "--out", picture],
     }
     if not bench.quick:
-        calibrate = ["calibrate", out, "--tracks", truth, "--model", "fast", "--out", bench.folder / "mine"]
+        calibrate = [
+            "calibrate",
+            out,
+            "--tracks",
+            truth,
+            "--model",
+            "fast",
+            "--min-storms",
+            1,
+            "--out",
+            bench.folder / "mine",
+        ]
         commands[f"`calibrate`, {series_label}"] = calibrate
     return [[name, rounded(seconds(partial(bench.command, *words), 1))] for name, words in commands.items()]

@@ -129,7 +129,7 @@ def test_every_command_tells_what_it_read_and_what_an_option_overruled(tmp_path)
         f"plot field.nc --out map.svg {scoring}": "Wrote",
         "plot run --kind tracks --out tracks.svg": "Wrote",
         "evaluate run --tracks best.csv --json": '"input_units": "W m-2"',
-        f"calibrate field.nc --tracks best.csv --recall 0.5 --out mine {scoring}": "Wrote",
+        f"calibrate field.nc --tracks best.csv --min-storms 2 --out mine {scoring}": "Wrote",
     }
     # In a process of their own, since pytest takes the warnings of this one.
     code = """

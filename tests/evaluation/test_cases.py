@@ -23,7 +23,10 @@ def test_a_folder_is_judged_only_as_it_was_scored(monkeypatch, tmp_path):
     batch.score("field.nc", "out", device="cpu")
     pd.read_csv("out/tracks.csv").assign(wind=60).to_csv("truth.csv", index=False)
     truth = "--tracks", "truth.csv"
-    run("calibrate", "out", *truth, "--recall", "0.5", "--out", "mine")
+    with pytest.raises(InputError, match="has 2 storms"):
+        run("calibrate", "out", *truth, "--out", "mine")
+    report = run("calibrate", "out", *truth, "--recall", "0.5", "--min-storms", "2", "--out", "mine")
+    assert "of 2 storms in 12 sightings" in report and "pod: 1.000 -> 0.500" in report
 
     skill = json.loads(run("evaluate", "out", *truth, "--model", "ensemble", "--json"))
     assert (skill["frames"], skill["input_variable"], skill["input_units"]) == (6, "olr", "W m-2")

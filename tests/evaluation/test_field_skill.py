@@ -171,6 +171,45 @@ def test_track_skill_and_a_lead_time_that_beats_chance():
     assert skill["lead_p_value"] < 0.1
 
 
+def test_storms_and_sightings_are_counted_apart_and_intervals_rest_on_the_storms():
+    tracks = BestTracks(pd.concat([fixes(), fixes("missed", 32, 160)]))
+    skill = match_frames(maps_over(), pd.concat([found(), found(8, -170)]), tracks).figures()
+    counts = [skill[name] for name in ("storms", "hits", "distinct_storms", "distinct_storms_hit")]
+    assert counts == [26, 13, 2, 1]
+    one_of_two = pytest.approx([0.0126, 0.9874], abs=1e-4)
+    assert skill["pod_interval"] == one_of_two and skill["far_interval"] == one_of_two
+    assert not [name for name in skill if "wind" in name]
+
+
+@pytest.mark.parametrize(("minutes", "knots"), [(1, 100.0), (10, 80.0)])
+def test_wind_is_scored_against_one_minute_truth_by_frame_and_along_tracks(minutes, knots):
+    table = fixes(wind=knots)
+    table.attrs["wind_minutes"] = minutes
+    wind = np.where(np.arange(13) % 2, 90.0, 110.0)
+    near = found().assign(wind=wind, wind_low=wind - 15, wind_high=wind + 5)
+    farther = found(lat=22.5, time=TIMES[:1]).assign(wind=40.0, wind_low=35.0, wind_high=45.0)
+    skill = match_frames(maps_over(), pd.concat([farther, near]), BestTracks(table)).figures()
+    figures = [skill[f"wind_{name}"] for name in ("sightings", "storms", "rmse", "bias", "coverage")]
+    assert figures == pytest.approx([13, 1, 10, 10 / 13, 7 / 13])
+    along = track_skill(maps_over(), near, BestTracks(table), LinkRules())
+    assert along["track_wind_sightings"] == 13 and along["track_wind_rmse"] < 2
+
+
+@pytest.mark.parametrize(("first", "marked"), [(2, [1, 1]), (3, [1, 0]), (7, [0, 0])])
+def test_a_storm_is_marked_early_only_by_a_detection_at_that_lead(first, marked):
+    tracks = pd.concat([fixes(wind=np.where(np.arange(13) < 10, 25, 40)), fixes("formed", 32, 160)])
+    skill = match_frames(maps_over(), found(stage="precursor")[first:], BestTracks(tracks)).figures()
+    assert [skill[f"marked_{lead}h_before"] for lead in (24, 48)] == marked
+    assert skill["storms_seen_24h_before"] == skill["storms_seen_48h_before"] == 1
+
+
+def test_lone_frames_say_nothing_of_tracks():
+    truth = BestTracks(pd.concat([fixes(), fixes("lone", 32, 160, time=TIMES[-1:])]))
+    assert track_skill(maps_over(TIMES[::6]), found(), truth, LinkRules()) == {}
+    skill = track_skill(maps_over(TIMES[[0, 1, 2, 3, 12]]), found(), truth, LinkRules())
+    assert (skill["best_tracks"], skill["track_pod"]) == (1, 1)
+
+
 def test_no_detections_give_figures_not_errors():
     skill = track_skill(maps_over(), found()[:0], BestTracks(fixes()), LinkRules())
     assert (skill["track_pod"], skill["track_far"], skill["mean_lead_hours"]) == (0, None, None)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tcdetect import InputError
 from tcdetect.evaluation.calibration import calibrated
 from tcdetect.evaluation.curves import precision_recall, rank_patches, reliability
-from tcdetect.evaluation.labels import labels_for
+from tcdetect.evaluation.labels import labels_for, scene_truth
 from tcdetect.evaluation.patch_skill import patch_skill, threshold_for_recall
 from tcdetect.inference.bundle import Bundle
 
@@ -51,11 +51,42 @@ def test_calibration_sets_only_what_the_truth_can_judge():
     assert new.manifest.thresholds.probability == pytest.approx(0.6999)
     assert new.manifest.thresholds.cyclone_probability == old.manifest.thresholds.cyclone_probability
     assert new.manifest.thresholds.recall is None
-    assert new.manifest.validation["calibration"] == {"probability": {"recall": 0.6, "targets": 10}}
+    assert new.manifest.validation["calibration"] == {
+        "probability": {"recall": 0.6, "targets": 10, "sightings": 10}
+    }
     assert new.graph == old.graph
     assert new.fingerprint != old.fingerprint
-    with pytest.raises(InputError, match="has 5 cyclones or precursors"):
+    with pytest.raises(InputError, match="has 5 storms"):
         calibrated(old, rank_patches(CLASSIFIED, LABELS), 0.6, "mine")
+
+
+def test_many_frames_of_two_storms_are_too_few_to_calibrate_on():
+    truth = pd.concat([LABELS.assign(storm_id=["A", "B", "A", "B", "A"] + [""] * 10)] * 9)
+    rankings = rank_patches(pd.concat([CLASSIFIED] * 9), truth)
+    with pytest.raises(InputError, match="has 2 storms in this input; a threshold needs 10"):
+        calibrated(Bundle.load("fast"), rankings, 0.8, "mine")
+    record = calibrated(Bundle.load("fast"), rankings, 0.8, "mine", 2).manifest.validation["calibration"]
+    assert record == {"probability": {"recall": 0.8, "targets": 2, "sightings": 45}}
+
+
+def test_scenes_take_given_one_minute_winds_and_convert_the_rest(tmp_path):
+    scenes = pd.DataFrame({"storm_id": "A", "time": pd.date_range("2001-09-01", periods=6, freq="12h")})
+    patches = SimpleNamespace(truth=pd.DataFrame({"wind": [20, 20, 25, 30, 50, 80]}), scenes=scenes)
+    (table := tmp_path / "winds.csv").write_text("storm_id;time;wind_1min\nA;2001-09-03 12:00;106\n")
+    truth = scene_truth(patches, None, table)
+    assert truth["wind_1min"].tolist() == [20, 20, 25, 30, 55, 106]
+    wind = np.array([20.0, 20, 25, 30, 55, 100])
+    classified = CLASSIFIED[:6].assign(
+        detected=[0, 1, 1, 1, 2, 2], wind=wind, wind_low=wind - 5, wind_high=wind + 5
+    )
+    skill = patch_skill(classified, truth)
+    figures = [skill[f"wind_{name}"] for name in ("sightings", "storms", "rmse", "bias", "coverage")]
+    assert figures == pytest.approx([6, 1, 6**0.5, -1, 5 / 6])
+    assert skill["track_wind_rmse"] > skill["wind_rmse"]  # smoothing lags so fast a rise
+    assert (skill["marked_24h_before"], skill["marked_48h_before"]) == (1, 0)
+    table.write_text("storm_id,time,wind_1min\nB,2001-09-03 12:00,106\n")
+    with pytest.raises(InputError, match="none of the patches' storms"):
+        scene_truth(patches, None, table)
 
 
 def test_label_tables_are_joined_by_name_or_refused(tmp_path):

@@ -1,6 +1,6 @@
-"""The skill that the shipped bundles must keep on the held-out files.
+"""The skill that the shipped bundles must keep on the validation files.
 
-These floors guard what they have. docs/evidence.md has the measured figures.
+The test files are only reported on, in docs/evidence.md: a gate on them would choose the weights.
 """
 
 import json
@@ -11,31 +11,36 @@ from typer.testing import CliRunner
 
 from tcdetect.cli import app
 
+# The file, the figure, and its least and greatest value.
+BOUNDS = [
+    ("fields/seasons-val", "storms", 9, 9),
+    ("fields/seasons-val", "hits", 7, 9),
+    ("fields/seasons-val", "false_detections", 0, 12),
+    ("fields/global-val", "hits", 3, 4),
+    ("fields/global-val", "false_detections", 0, 6),
+    ("fields/global-val", "precursors_per_frame", 1, 30),
+    ("patches/nicam-val", "precision_at_recall_0.8", 0.2, 1),
+    ("patches/nicam-val", "negatives_at_cyclone_stage", 0, 0.015),
+    ("storms/westpac-val", "grade_accuracy", 0.73, 1),
+    ("storms/westpac-val", "wind_rmse", 0, 16),
+    ("storms/westpac-val", "track_wind_rmse", 0, 15),
+    ("storms/westpac-val", "wind_coverage", 0.65, 0.9),
+    ("storms/goes-val", "grade_accuracy", 0.7, 1),
+    ("storms/goes-val", "wind_rmse", 0, 12),
+]
+
 
 @cache
 def evaluate(data, name, model):
-    truth = ["--tracks", str(data / "tracks.csv")] if name.startswith("fields") else []
-    arguments = ["evaluate", str(data / f"{name}.nc"), "--json", "--model", model, *truth]
+    arguments = ["evaluate", str(data / f"{name}.nc"), "--json", "--model", model]
+    if name.startswith("fields"):
+        arguments += ["--tracks", str(data / "tracks.csv")]
+    elif "westpac" in name:
+        arguments += ["--winds", str(data / "westpac-1min-winds.csv")]
     return json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
 
 
-@pytest.mark.parametrize(
-    ("name", "figure", "least", "most", "fast_slack"),
-    [
-        ("fields/atlantic-2017-test", "pod", 0.97, 1, 0.03),
-        ("fields/atlantic-2017-test", "far", 0, 0.02, 0.03),
-        ("fields/global-test", "storms", 9, 9, 0),
-        ("fields/global-test", "hits", 8, 9, 1),
-        ("fields/global-test", "false_detections", 0, 2, 1),
-        ("fields/global-test", "precursors_per_frame", 0, 40, 10),
-        ("patches/nicam-test", "precision_at_recall_0.8", 0.18, 1, 0.03),
-        ("patches/nicam-test", "positives_at_cyclone_stage", 0.15, 1, 0.03),
-        ("patches/nicam-test", "negatives_at_cyclone_stage", 0, 0.01, 0.005),
-        ("storms/westpac-test", "grade_accuracy", 0.75, 1, 0.03),
-        ("storms/goes-test", "grade_accuracy", 0.70, 1, 0.03),
-    ],
-)
-def test_the_ensemble_keeps_its_skill_and_fast_stays_near(real_data, name, figure, least, most, fast_slack):
-    ensemble, fast = (evaluate(real_data, name, model)[figure] for model in ("ensemble", "fast"))
-    assert least <= ensemble <= most
-    assert abs(fast - ensemble) <= fast_slack
+@pytest.mark.parametrize("model", ["ensemble", "fast"])
+@pytest.mark.parametrize(("name", "figure", "least", "most"), BOUNDS)
+def test_a_shipped_bundle_keeps_its_skill(real_data, model, name, figure, least, most):
+    assert least <= evaluate(real_data, name, model)[figure] <= most

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tcdetect.cli.console import load_detector, note
+from tcdetect.cli.console import load_detector, note, readable
 from tcdetect.cli.options import (
     Accumulation,
     Device,
@@ -20,12 +20,16 @@ from tcdetect.cli.options import (
 )
 from tcdetect.errors import InputError
 from tcdetect.read_options import ReadOptions
+from tcdetect.wording import counted
 
 
 def calibrate(
     path: Scored,
     out: Annotated[Path, typer.Option(help="A new folder for the bundle.", file_okay=False)],
     recall: Annotated[float, typer.Option(help="The share of the truth to find.", min=0.01, max=1)] = 0.8,
+    min_storms: Annotated[
+        int, typer.Option(help="The fewest storms on which to set a threshold.", min=1)
+    ] = 10,
     tracks: Tracks = None,
     labels: Labels = None,
     model: OwnModel = None,
@@ -36,7 +40,7 @@ def calibrate(
     geography: Geography = None,
 ) -> None:
     """Set the thresholds for a chosen recall, and write a new bundle."""
-    from tcdetect.evaluation.calibration import FEWEST_TARGETS, calibrated
+    from tcdetect.evaluation.calibration import calibrated
     from tcdetect.evaluation.cases import FieldCase, open_case
     from tcdetect.inference.bundle import AUTO, DAILY, GRAPH_FILE, Bundle
 
@@ -52,12 +56,17 @@ def calibrate(
                 f"{path} was scored with the model {case.maps.attrs['model']}, which has other weights than "
                 f"{old.manifest.name}. Give that one with --model."
             )
-        new = calibrated(old, case.rankings(), recall, out.resolve().name)
+        new = calibrated(old, case.rankings(), recall, out.resolve().name, min_storms)
+        was, now = (case.skill_at(bundle.manifest.thresholds) for bundle in (old, new))
     new.save(out)
     for name in ("cyclone_probability", "probability"):
         before, after = (getattr(bundle.manifest.thresholds, name) for bundle in (old, new))
         if used := new.manifest.validation["calibration"].get(name):
-            typer.echo(f"{name}: {before} -> {after}, for recall {recall} of {used['targets']} targets")
+            targets = f"{counted(used['targets'], 'storm')} in {counted(used['sightings'], 'sighting')}"
+            typer.echo(f"{name}: {before} -> {after}, for recall {recall} of {targets}")
         else:
-            typer.echo(f"{name}: stays {before}, as the truth has fewer than {FEWEST_TARGETS} targets for it")
+            typer.echo(f"{name}: stays {before}, as the truth has fewer than {min_storms} storms for it")
+    typer.echo("Skill on this input, before and after:")
+    for name in was:
+        typer.echo(f"  {name.replace('_', ' ')}: {readable(was[name])} -> {readable(now[name])}")
     typer.echo(f"Wrote {out}. Use it with --model, and judge it on other data than this.")

@@ -74,12 +74,12 @@ def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
         return
     width = max(map(len, figures))
     for name, value in figures.items():
-        typer.echo(f"{name.replace('_', ' '):{width}}  {_readable(value)}")
+        typer.echo(f"{name.replace('_', ' '):{width}}  {readable(value)}")
 
 
-def _readable(value: Any) -> str:
+def readable(value: Any) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_readable, value))
+        return ", ".join(map(readable, value))
     if isinstance(value, float):
         return f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
     return "none" if value is None else str(value)

@@ -29,6 +29,15 @@ def evaluate(
     path: Scored,
     tracks: Tracks = None,
     labels: Labels = None,
+    winds: Annotated[
+        Path | None, typer.Option(help="1-minute winds for patches, by storm_id and time.", dir_okay=False)
+    ] = None,
+    wind_minutes: Annotated[
+        int | None,
+        typer.Option(
+            help="What the best tracks' winds are means over.", metavar="1|10", show_default="as headed, or 1"
+        ),
+    ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw precision, recall and reliability here.")] = None,
     as_json: Json = False,
     model: OwnModel = None,
@@ -48,7 +57,18 @@ def evaluate(
         try:
             with collected_warnings() as notices:
                 case = stack.enter_context(
-                    open_case(path, tracks, labels, model, load, note, reading, geography)
+                    open_case(
+                        path,
+                        tracks,
+                        labels,
+                        model,
+                        load,
+                        note,
+                        reading,
+                        geography,
+                        winds=winds,
+                        wind_minutes=wind_minutes,
+                    )
                 )
                 figures = case.figures() | {
                     key: case.attrs.get(key) for key in ("model", "input_variable", "input_units")

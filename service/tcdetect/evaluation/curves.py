@@ -8,7 +8,7 @@ import xarray as xr
 
 from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.evaluation.matching import HIT_KM, known_maps, pair_up, systems_in
-from tcdetect.evaluation.patch_skill import NEGATIVES_PER_POSITIVE
+from tcdetect.evaluation.patch_skill import NEGATIVES_PER_POSITIVE, storms_of
 from tcdetect.grades import is_cyclone
 from tcdetect.outputs import CYCLONE_CODE, PRECURSOR_CODE, STAGES
 from tcdetect.storms.detections import find_peaks
@@ -22,6 +22,7 @@ class Ranking(NamedTuple):
     """How one probability ranks what should be found, and everything that it would raise as an alarm."""
 
     targets: np.ndarray  # each target's score; 0 if nothing is near it
+    storms: np.ndarray  # for each target
     alarms: np.ndarray
     is_true: np.ndarray  # for each alarm
     weights: np.ndarray  # for each alarm
@@ -38,7 +39,9 @@ def rank_patches(classified: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Ran
             weights = np.ones(len(scores))
             if column == "label" and not positive.all():
                 weights[~positive] = NEGATIVES_PER_POSITIVE * positive.sum() / (~positive).sum()
-            rankings[name] = Ranking(scores[positive], scores, positive, weights)
+            rankings[name] = Ranking(
+                scores[positive], storms_of(truth)[known][positive], scores, positive, weights
+            )
     return rankings
 
 
@@ -46,10 +49,9 @@ def rank_fields(maps: xr.Dataset, tracks: BestTracks, geography: bool = True) ->
     """The targets are cyclones for `cyclone_probability`, and their earlier positions for `probability`."""
     maps = known_maps(maps, tracks)
     systems = systems_in(maps, tracks)
-    before_genesis = systems["time"].to_numpy() < tracks.genesis.reindex(systems["track_id"]).to_numpy()
     rankings = {}
     for name, stage, wanted in (
-        ("probability", PRECURSOR_CODE, before_genesis),
+        ("probability", PRECURSOR_CODE, systems["hours_to_genesis"] > 0),
         ("cyclone_probability", CYCLONE_CODE, systems["is_cyclone"]),
     ):
         peaks = find_peaks(maps.assign(detected=stage * (maps[name] >= _LOWEST_PEAK)))
@@ -60,7 +62,10 @@ def rank_fields(maps: xr.Dataset, tracks: BestTracks, geography: bool = True) ->
         best = np.zeros(len(systems))
         np.maximum.at(best, hits["system"].to_numpy(), scores[hits["detection"]])
         is_true = np.isin(np.arange(len(peaks)), pairs["detection"])
-        rankings[name] = Ranking(best[wanted & systems["in_view"]], scores, is_true, np.ones(len(peaks)))
+        targets = wanted & systems["in_view"]
+        rankings[name] = Ranking(
+            best[targets], systems["storm"][targets].to_numpy(), scores, is_true, np.ones(len(peaks))
+        )
     return rankings
 
 

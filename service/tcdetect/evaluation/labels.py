@@ -6,15 +6,22 @@ import pandas as pd
 
 from tcdetect.errors import InputError
 from tcdetect.fields.patches import Patches
-from tcdetect.grades import ten_minute_wind
-from tcdetect.tables import winds
+from tcdetect.grades import one_minute_wind, ten_minute_wind
+from tcdetect.tables import dates, winds
 from tcdetect.tables.rows import plain, read_rows, split_cells
 from tcdetect.tables.sheet import Sheet, each, number_in, open_text, read_sheet
+from tcdetect.tables.ticks import calendar_of, to_ticks
 
 _HEADINGS = {
     "patch": ("patch", "file", "filename", "file_name", "image", "scene", "name", "id"),
     "label": ("label", "class", "target"),
     **winds.HEADINGS,
+}
+_WIND_HEADINGS = {
+    "storm_id": ("storm_id", "track_id", "sid"),
+    **dates.HEADINGS,
+    **winds.HEADINGS,
+    "wind": ("wind_1min",),
 }
 _MOST_TITLE_LINES = 20
 _LABELS = {
@@ -88,6 +95,41 @@ def _headerless(path: Path) -> Sheet:
         lines[above:], delimiter, {"patch": 0, "label": 1}, 2, first_line=above + 1, names=["patch"]
     )
     return Sheet(path.name, cells, _HEADINGS, faults=faults)
+
+
+def scene_truth(patches: Patches, labels: Path | None = None, one_minute: Path | None = None) -> pd.DataFrame:
+    """`labels_for`, with the patches' `storm_id` and `time`, and `wind_1min` from any table of those."""
+    truth, scenes = labels_for(patches, labels), patches.scenes
+    truth = truth.assign(
+        **{name: scenes[name] for name in scenes if name != "time" or _are_dates(scenes[name])}
+    )
+    if one_minute is None:
+        return truth
+    if "wind" not in truth:
+        raise InputError("The patches have no `wind` for ⟦winds⟧ to replace. Give one, or leave that out.")
+    knots = given_winds(truth, one_minute)
+    if knots.isna().all():
+        raise InputError(f"{one_minute.name} has none of the patches' storms and times. Leave ⟦winds⟧ out.")
+    return truth.assign(wind_1min=knots.fillna(pd.Series(one_minute_wind(truth["wind"], 10))))
+
+
+def _are_dates(times: pd.Series) -> bool:
+    return all(hasattr(time, "year") for time in times.dropna()[:1])
+
+
+def given_winds(scenes: pd.DataFrame, path: Path) -> pd.Series:
+    """For each `storm_id` and `time`, its 1-minute wind in knots in a table of those three, or NaN."""
+    sheet = read_sheet(path, _WIND_HEADINGS, ("wind",))
+    if sheet is None or not {"storm_id", "time"} <= set(scenes):
+        raise InputError(
+            f"{path.name} cannot be matched with the patches; expected the columns storm_id, time and "
+            "wind_1min, and the first two in the patches too."
+        )
+    sheet.require(["storm_id"])
+    times = to_ticks(dates.read_times(sheet, calendar_of(scenes["time"].to_numpy())))
+    given = pd.Series(winds.read_winds(sheet).to_numpy(), [sheet.text("storm_id").to_numpy(), times])
+    wanted = pd.MultiIndex.from_arrays([scenes["storm_id"].astype(str), to_ticks(scenes["time"])])
+    return given[~given.index.duplicated()].reindex(wanted).set_axis(scenes.index)
 
 
 def labels_for(patches: Patches, labels: Path | None) -> pd.DataFrame:

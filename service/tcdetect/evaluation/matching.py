@@ -6,20 +6,23 @@ import xarray as xr
 
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks
+from tcdetect.grades import one_minute_wind
 from tcdetect.lattice import GLOBAL_COLUMNS, HALF_WINDOW_DEGREES, MAX_LATITUDE, STRIDE_DEGREES
 from tcdetect.notices import warn
+from tcdetect.outputs import WINDS
 from tcdetect.sphere import distance_km, wrap_longitude
+from tcdetect.tables.ticks import to_ticks
 from tcdetect.wording import counted
 
 HIT_KM = 300
 FALSE_KM = 500
+# The averaging periods of true winds that can be put on the model's scale.
+WIND_MINUTES = (1, 10)
 
 
 def frame_times(data: xr.Dataset | xr.DataArray) -> np.ndarray:
-    if "time" not in data.coords or data["time"].dtype.kind != "M":
-        raise InputError(
-            "The field has no dates in the real calendar, so it cannot be matched to best tracks."
-        )
+    if "time" not in data.coords:
+        raise InputError("The field has no dates, so it cannot be matched to best tracks.")
     return data["time"].to_numpy()
 
 
@@ -49,11 +52,11 @@ def known_maps(maps: xr.Dataset, tracks: BestTracks) -> xr.Dataset:
 
 
 def detections_in(maps: xr.Dataset, detections: pd.DataFrame) -> pd.DataFrame:
-    return detections[np.isin(detections["time"].to_numpy("M8[s]"), maps["time"].to_numpy().astype("M8[s]"))]
+    return detections[np.isin(to_ticks(detections["time"]), to_ticks(maps["time"]))]
 
 
 def systems_in(maps: xr.Dataset, tracks: BestTracks) -> pd.DataFrame:
-    """Every tracked system in each frame and member.
+    """Every tracked system in each frame and member, with its `time` in ticks and its wind as `wind_1min`.
 
     Those well inside the field are `in_view` if their own place was scored there, and else `unscored`.
     """
@@ -61,8 +64,10 @@ def systems_in(maps: xr.Dataset, tracks: BestTracks) -> pd.DataFrame:
     frames = pd.MultiIndex.from_product([maps.indexes[dim] for dim in steps], names=steps).to_frame(
         index=False
     )
-    frames = frames.astype({"time": "M8[s]"}).assign(frame=np.arange(len(frames)))
-    systems = tracks.at(frame_times(maps)).merge(frames, on="time")
+    systems = tracks.at(frame_times(maps)).rename(columns={"track_id": "storm"})
+    knots, minutes = systems.pop("wind"), tracks.wind_minutes
+    systems["wind_1min"] = one_minute_wind(knots, minutes) if minutes in WIND_MINUTES else np.nan
+    systems = ticked(systems).merge(ticked(frames).assign(frame=np.arange(len(frames))), on="time")
     places = np.unravel_index(systems.pop("frame").to_numpy(), [maps.sizes[dim] for dim in steps])
     indices = dict(zip(steps, places, strict=True)) | _nearest_windows(systems, maps)
     inside = _well_inside(systems, maps)
@@ -71,6 +76,10 @@ def systems_in(maps: xr.Dataset, tracks: BestTracks) -> pd.DataFrame:
         points = {dim: xr.Variable("system", index[inside]) for dim, index in indices.items()}
         scored[inside] = maps["probability"].variable.isel(points).notnull().to_numpy()
     return systems.assign(in_view=scored, unscored=inside & ~scored)
+
+
+def ticked(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(time=to_ticks(table["time"]))
 
 
 def scored_shares(maps: xr.Dataset) -> xr.DataArray:
@@ -84,13 +93,20 @@ def pair_up(detections: pd.DataFrame, systems: pd.DataFrame) -> pd.DataFrame:
     """The pairs within 500 km: the row positions `detection` and `system`, and `km`."""
     keys = ["time", "member"] if "member" in systems else ["time"]
     left, right = (
-        table[keys].astype({"time": "M8[s]"}).assign(**{name: np.arange(len(table))})
+        ticked(table[keys]).assign(**{name: np.arange(len(table))})
         for name, table in (("detection", detections), ("system", systems))
     )
     pairs = left.merge(right, on=keys)[["detection", "system"]]
     found, known = detections.iloc[pairs["detection"]], systems.iloc[pairs["system"]]
     pairs["km"] = distance_km(found["lat"], found["lon"], known["lat"], known["lon"])
     return pairs[pairs["km"] <= FALSE_KM]
+
+
+def with_nearest(systems: pd.DataFrame, detections: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    """The systems, with the `error_km` and any winds of the nearest hit among some pairs. NaN for a miss."""
+    hits = pairs[pairs["km"] <= HIT_KM].sort_values("km").drop_duplicates("system")
+    found = detections.filter(WINDS).iloc[hits["detection"]].assign(error_km=hits["km"].to_numpy())
+    return systems.join(found.set_axis(systems.index[hits["system"]]))
 
 
 def _well_inside(systems: pd.DataFrame, maps: xr.Dataset) -> np.ndarray:

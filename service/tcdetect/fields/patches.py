@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -45,6 +45,11 @@ class Patches(ABC):
     @abstractmethod
     def truth(self) -> pd.DataFrame:
         """A row for each patch, with `label` and the 10-minute `wind` where the input holds them."""
+
+    @property
+    def scenes(self) -> pd.DataFrame:
+        """A row for each patch, with its `storm_id` and `time` where the input holds them."""
+        return pd.DataFrame(index=range(len(self.names)))
 
     @abstractmethod
     def read(self, part: slice) -> np.ndarray:
@@ -131,6 +136,16 @@ class _NetcdfPatches(Patches):
         labelled = beside.get(str(self._stack).lower())
         self.names = [str(name) for name in (range(count) if labelled is None else labelled.to_numpy())]
         self._stored_truth = {key: beside[key].compute() for key in ("label", "wind") if key in beside}
+        self._stored_scenes = {key: beside[key].compute() for key in ("storm_id", "time") if key in beside}
+
+    @cached_property
+    def scenes(self) -> pd.DataFrame:
+        stored = xr.Dataset(self._stored_scenes)
+        # Times that give no dates stay numbers, and only the scores along tracks need them.
+        with suppress(ValueError, OverflowError):
+            stored = xr.decode_cf(stored)
+        columns = {key: stored[key].to_numpy() for key in self._stored_scenes}
+        return pd.DataFrame(columns, index=range(len(self.names)))
 
     # Checked only on use, since classifying needs no truth.
     @cached_property

@@ -17,7 +17,7 @@ from tcdetect.fields import regridder_for
 from tcdetect.files import atomic_path, netcdf_name
 from tcdetect.grades import GRADE_FLOORS_KNOTS, one_minute_wind
 from tcdetect.inference.bundle import GRAPH_FILE
-from tcdetect.inference.manifest import Manifest
+from tcdetect.inference.manifest import Manifest, Thresholds
 from tcdetect.lattice import Region
 from tcdetect.outputs import ATTRIBUTES, CYCLONE_CODE, FORECAST_START, LEAD_HOURS
 
@@ -67,11 +67,11 @@ def with_forecast(maps: xr.Dataset, starts: np.ndarray) -> xr.Dataset:
 
 def interpret(scores: Any, manifest: Manifest) -> dict[str, Any]:
     """Name the graph's channels, which are the first axis of a NumPy or Dask array. Add stage and grade."""
-    layers, thresholds = manifest.channels.named(scores), manifest.thresholds
-    is_cyclone = layers["cyclone_probability"] >= thresholds.cyclone_probability
+    layers = manifest.channels.named(scores)
+    stage = stage_at(layers, manifest.thresholds)
     flags = {
-        "detected": np.where(is_cyclone, CYCLONE_CODE, layers["probability"] >= thresholds.probability),
-        "grade": np.maximum(layers["grade_probability"].argmax(axis=0), is_cyclone),
+        "detected": stage,
+        "grade": np.maximum(layers["grade_probability"].argmax(axis=0), stage == CYCLONE_CODE),
     }
     if "wind" in layers:
         layers |= _winds_within_grade(layers, flags["grade"])
@@ -79,6 +79,12 @@ def interpret(scores: Any, manifest: Manifest) -> dict[str, Any]:
     return layers | {
         name: np.where(unscored, np.nan, flag).astype(np.float32) for name, flag in flags.items()
     }
+
+
+def stage_at(layers: Any, thresholds: Thresholds) -> Any:
+    """The code of the stage that each window's two probabilities reach."""
+    is_cyclone = layers["cyclone_probability"] >= thresholds.cyclone_probability
+    return np.where(is_cyclone, CYCLONE_CODE, layers["probability"] >= thresholds.probability)
 
 
 def _winds_within_grade(layers: dict[str, Any], grade: Any) -> dict[str, Any]:

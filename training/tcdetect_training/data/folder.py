@@ -10,6 +10,7 @@ import xarray as xr
 
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
+from tcdetect.evaluation.labels import given_winds
 from tcdetect.fields import open_field, regridder_for
 from tcdetect.fields.patches import Patches
 from tcdetect.grades import one_minute_wind
@@ -104,17 +105,7 @@ def truth_of(patches: Patches, path: Path) -> pd.DataFrame:
         )
     table = path.parent.with_name(f"{path.stem.split('-')[0]}-1min-winds.csv")
     if table.exists():
-        keys = ["storm_id", "time"]
-        try:
-            given = pd.read_csv(table, dtype={"storm_id": str, "wind_1min": float}, parse_dates=["time"])
-            scenes = truth[keys].astype({"storm_id": str})
-            knots = scenes.merge(given.drop_duplicates(keys), how="left", on=keys)["wind_1min"]
-        except (KeyError, ValueError) as error:
-            raise InputError(
-                f"{table} cannot be matched with {path.name}; expected the columns storm_id, time (ISO 8601, "
-                f"without a zone) and wind_1min, and the first two in both. ({error})"
-            ) from error
-        truth["wind_1min"] = knots.where(knots >= 0, truth["wind_1min"])
+        truth["wind_1min"] = given_winds(truth, table).fillna(truth["wind_1min"])
     return truth
 
 

@@ -43,6 +43,7 @@ class BestTracks:
 
     def __init__(self, table: pd.DataFrame) -> None:
         self.calendar = calendar_of(table["time"].to_numpy())
+        self.wind_minutes: int = table.attrs.get("wind_minutes") or 1
         ticked = table.assign(time=to_ticks(table["time"]))
         self._fixes = ticked.sort_values(["track_id", "time"], ignore_index=True)
         continues = (self._fixes["track_id"] == self._fixes["track_id"].shift(-1)).to_numpy(bool)
