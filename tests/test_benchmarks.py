@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.evidence.short_runs import data_needed, part_of
+from benchmarks.evidence.cache import digest, kept
+from benchmarks.evidence.geography import lost_share
 from benchmarks.evidence.zheng import balanced_split
 from benchmarks.pages import fill, table
-from tcdetect_training.data.samples import POSITIVE, Samples
 
 
 def test_a_table_replaces_only_its_own_place(tmp_path):
@@ -34,14 +34,23 @@ def test_zhengs_splits_are_balanced_and_share_storms_only_if_by_image(unit):
     assert test["storm"].isin(train["storm"]).any() == (unit == "image")
 
 
-def test_a_learning_curve_is_extrapolated_only_if_it_has_a_trend():
-    sizes, noise = np.repeat([0.01, 0.1, 1], 3), np.tile([0.99, 1, 1.01], 3)
-    assert data_needed(sizes, 160 * 0.5 ** np.log10(sizes) * noise, goal=40) == "100×"
-    assert data_needed(sizes, 0.2 * noise, goal=0.4) == "no clear trend"
+def test_a_result_is_measured_again_once_its_code_or_data_changes(tmp_path):
+    code, data = tmp_path / "code", tmp_path / "data"
+    for file in (code / "a.py", data / "a.nc"):
+        file.parent.mkdir()
+        file.write_text("1")
+    runs = iter(range(9))
+
+    def result():
+        return kept(tmp_path / digest(code, data), "figure", lambda: next(runs))
+
+    assert [result(), result()] == [0, 0]
+    for run, file in enumerate((code / "a.py", data / "a.nc", data / "b.nc"), 1):
+        file.write_text("2")
+        assert result() == run
 
 
-def test_a_share_of_the_data_drops_both_classes():
-    positives = np.array([(image, 0, 0, 50, 55, 1) for image in range(40)], POSITIVE)
-    part = part_of(Samples("a", np.zeros((40, 1, 1)), positives, np.ones((40, 1, 1), bool)), 0.25, 3)
-    assert part.positives["image"].tolist() == np.flatnonzero(part.negatives).tolist()
-    assert len(part.positives) == 10
+def test_geography_loses_weak_peaks_in_unusual_places_and_no_others():
+    fixes = pd.DataFrame({"lat": [18.0, 0.5], "lon": 150.0, "time": pd.Timestamp("2015-09-01")})
+    assert lost_share(fixes, np.array([0.7]), 0.7).tolist() == [0, 1]
+    assert lost_share(fixes, np.array([0.7, 1 - 1e-9]), 0.7).tolist() == [0, 0.5]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.evidence.scoring import scores_on, torch_detector
-from benchmarks.evidence.study import Study, with_interval
+from benchmarks.evidence.study import Study
 from benchmarks.pages import table
 from tcdetect.inference.bundle import Bundle
 from tcdetect_training.networks.ensemble import Ensemble
@@ -49,7 +49,7 @@ def _cells(results: list[dict[str, Any]]) -> list[str]:
         values = [result[file][figure] for result in results]
         if len(values) > 1:
             return f"{np.mean(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
-        return with_interval(values[0], results[0][file].get(f"{figure}_interval"), digits)
+        return f"{values[0]:.{digits}f}"
 
     return [
         cell("nicam", "precision_at_recall_0.8", 2),

@@ -1,4 +1,4 @@
-"""Test scores of a bundle, or of networks that were never exported."""
+"""Test scores of networks that were never exported."""
 
 from pathlib import Path
 from typing import Any
@@ -39,8 +39,7 @@ def patch_scores(detector: Detector, path: Path) -> dict[str, Any]:
 
 def field_scores(detector: Detector, field: xr.DataArray, tracks: BestTracks) -> dict[str, Any]:
     maps = detector.detect(field)
-    matches = match_frames(maps, find_detections(maps), tracks)
-    return matches.summary() | matches.intervals()
+    return match_frames(maps, find_detections(maps), tracks).summary()
 
 
 def scores_on(detector: Detector, study: Study, names: list[str]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
-"""What the studies share: the data, short training runs, and results that outlive an interruption."""
+"""What the slow studies share: the data, and short training runs."""
 
-import json
 import shutil
 import time
 from collections import deque
@@ -15,8 +14,8 @@ import torch
 from scipy import stats
 from torch import nn
 
+from benchmarks.evidence.cache import kept
 from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
-from tcdetect.files import atomic_path
 from tcdetect_training.data.samples import Samples, load_prepared
 from tcdetect_training.data.shards import prepare
 from tcdetect_training.export.validation import Validation, read_validation
@@ -56,14 +55,7 @@ class Study:
         return max(round(at_full_effort * self.effort), 2)
 
     def kept(self, name: str, measure: Callable[[], Any]) -> Any:
-        """Measured once. Delete the study's folder to measure again."""
-        path = self.folder / f"{name}.json"
-        if not path.exists():
-            print(f"measuring {name}", flush=True)
-            result = json.dumps(measure())
-            with atomic_path(path) as scratch:
-                scratch.write_text(result, "utf-8")
-        return json.loads(path.read_text("utf-8"))
+        return kept(self.folder, name, measure)
 
     def train(self, name: str, files: list[Samples], recipe: Recipe) -> tuple[nn.Module, float]:
         """One member, and the CPU seconds that it took."""
@@ -73,13 +65,6 @@ class Study:
         seconds, (member,) = time.process_time() - start, load_members(run)[0]
         shutil.rmtree(run)
         return member, seconds
-
-
-def with_interval(value: float | None, interval: Sequence[float] | None, digits: int = 2) -> str:
-    if value is None:
-        return "none"
-    bounds = f" [{interval[0]:.{digits}f}, {interval[1]:.{digits}f}]" if interval else ""
-    return f"{value:.{digits}f}{bounds}"
 
 
 def over_seeds(values: Sequence[float], digits: int = 3) -> str:

@@ -1,4 +1,4 @@
-"""Our detector beside a cold-cloud threshold detector that was tuned on the same training fields."""
+"""A cold-cloud threshold detector that was tuned on our training fields."""
 
 from itertools import product
 from typing import Any
@@ -8,8 +8,7 @@ import xarray as xr
 
 from benchmarks.cold_cloud import cold_features
 from benchmarks.evidence.scoring import FIELD_FILES
-from benchmarks.evidence.shipped import bundle_scores
-from benchmarks.evidence.study import Study, with_interval
+from benchmarks.evidence.study import Study
 from benchmarks.pages import table
 from tcdetect import Detector, open_field
 from tcdetect.evaluation.frame_skill import FrameMatches, match_frames
@@ -24,7 +23,7 @@ _TUNING_STEPS = {"global-train": slice(None, None, 3), "global-val": slice(None)
 
 def threshold_detector(study: Study) -> str:
     tuned = study.kept("tobac", lambda: _tune_and_test(study))
-    rows = [["tcdetect", *_cells(bundle_scores(study, "ensemble"))]]
+    rows = []
     for aim, result in tuned.items():
         threshold, smoothing, least, (low, high) = result["settings"]
         rule = f"{least} pixels below {threshold} W m-2, smoothed by {smoothing}, {low}° to {high}°"
@@ -39,7 +38,7 @@ def _cells(scores: dict[str, Any]) -> list[str]:
         if skill
         for cell in (
             f"{skill['hits']} of {skill['storms']}",
-            f"{with_interval(skill['far'], skill['far_interval'])}, {skill['false_detections']} false",
+            f"{skill['far']:.2f}, {skill['false_detections']} false",
         )
     ]
 
@@ -72,5 +71,5 @@ def _tune_and_test(study: Study) -> dict[str, Any]:
         for result in results.values():
             threshold, smoothing, least, band = result["settings"]
             matches = matched(cold_features(olr, threshold, smoothing), maps, least, band)
-            result[name] = matches.summary() | matches.intervals()
+            result[name] = matches.summary()
     return results
