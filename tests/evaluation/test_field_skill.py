@@ -210,6 +210,16 @@ def test_lone_frames_say_nothing_of_tracks():
     assert (skill["best_tracks"], skill["track_pod"]) == (1, 1)
 
 
+def test_members_are_sightings_of_the_same_storm():
+    maps, truth = maps_over().expand_dims(member=["a", "b"]), BestTracks(fixes())
+    detections = pd.concat([found().assign(member="a"), found(8, -170).assign(member="b")]).assign(wind=55.0)
+    skill = match_frames(maps, detections, truth).figures() | track_skill(
+        maps, detections, truth, LinkRules()
+    )
+    names = ("distinct_storms", "pod", "far", "best_tracks", "track_pod", "track_wind_bias")
+    assert [skill[name] for name in names] == [1, 0.5, 0.5, 2, 0.5, 5]
+
+
 def test_no_detections_give_figures_not_errors():
     skill = track_skill(maps_over(), found()[:0], BestTracks(fixes()), LinkRules())
     assert (skill["track_pod"], skill["track_far"], skill["mean_lead_hours"]) == (0, None, None)

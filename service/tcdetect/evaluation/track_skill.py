@@ -20,6 +20,7 @@ from tcdetect.evaluation.matching import (
 )
 from tcdetect.evaluation.storm_skill import wind_skill
 from tcdetect.outputs import CYCLONE
+from tcdetect.storms.detections import shortest_step_hours
 from tcdetect.storms.link_rules import LinkRules
 from tcdetect.storms.linking import TIME_SLACK_HOURS
 from tcdetect.storms.tracks import link
@@ -90,7 +91,8 @@ def track_skill(
 
 
 def _in_long_series(times: np.ndarray, rules: LinkRules) -> np.ndarray:
-    series = np.cumsum(np.diff(times, prepend=times[:1]) / _HOUR > rules.max_gap_hours + TIME_SLACK_HOURS)
+    rules = rules.for_step(shortest_step_hours(times))
+    series = np.cumsum(np.diff(times, prepend=times[:1]) / _HOUR > rules.gap_hours + TIME_SLACK_HOURS)
     first, last = times[series.searchsorted(series)], times[series.searchsorted(series, "right") - 1]
     return times[(last - first) / _HOUR >= rules.min_life_hours - TIME_SLACK_HOURS]
 
