@@ -1,5 +1,6 @@
 """The one global lattice of pixels and windows on which every field is scored."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import ceil, floor
 
@@ -61,6 +62,36 @@ class Region:
             return None
         wrapped = (first_column + half_globe) % GLOBAL_COLUMNS - half_globe
         return cls(first_row, stop_row - first_row, wrapped, stop_column - first_column)
+
+    @classmethod
+    def of(cls, lat: np.ndarray, lon: np.ndarray) -> "Region":
+        """From its `lat` and `lon`."""
+        return cls(round(lat[0] / STRIDE_DEGREES), len(lat), round(lon[0] / STRIDE_DEGREES), len(lon))
+
+    @classmethod
+    def around(cls, regions: Iterable["Region"]) -> "Region":
+        """The smallest that holds them all."""
+        regions, half = set(regions), GLOBAL_COLUMNS // 2
+        south = min(each.first_row for each in regions)
+        north = max(each.first_row + each.rows for each in regions)
+        held = np.concatenate([each.first_column + np.arange(each.columns) for each in regions])
+        columns = np.unique((held + half) % GLOBAL_COLUMNS - half)
+        gaps = np.diff(columns, prepend=columns[-1] - GLOBAL_COLUMNS)
+        return cls(south, north - south, int(columns[gaps.argmax()]), int(GLOBAL_COLUMNS - gaps.max()) + 1)
+
+    def placed(self, values: np.ndarray, source: "Region") -> np.ndarray:
+        """The last two axes, of `source`'s windows or pixels, as this region's. The rest is NaN or False."""
+        if source == self:
+            return values
+        are_pixels = values.shape[-2:] == source.pixel_shape
+        step, (height, width) = (STRIDE, self.pixel_shape) if are_pixels else (1, (self.rows, self.columns))
+        rows = (self.first_row - source.first_row) * step + np.arange(height)
+        columns = ((self.first_column - source.first_column) * step + np.arange(width)) % (
+            GLOBAL_COLUMNS * step
+        )
+        held = ((rows >= 0) & (rows < values.shape[-2]))[:, None] & (columns < values.shape[-1])
+        taken = values.take(rows, -2, mode="clip").take(columns, -1, mode="clip")
+        return np.where(held, taken, values.dtype.kind == "f" and np.nan)
 
     @property
     def periodic(self) -> bool:

@@ -1,17 +1,29 @@
 """What a user says about a file where the file is silent or wrong. It imports no numerical library."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 
-# Its repr is part of the name of an input's work in an output folder, so renaming anything orphans that work.
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ReadOptions:
     """The keywords of `open_field`, which documents them. None leaves the matter to the file."""
 
     variable: str | None = None
     units: str | None = None
     accumulation: str | None = None
+    grid: Path | str | None = None
+
+    def __post_init__(self) -> None:
+        # Workers, and later runs, have other working folders.
+        if self.grid is not None:
+            object.__setattr__(self, "grid", Path(self.grid).expanduser().resolve())
+
+    def __repr__(self) -> str:
+        """Part of the name of an input's work in an output folder, so any change orphans that work."""
+        grid = f", grid={str(self.grid)!r}" if self.grid else ""
+        told = f"variable={self.variable!r}, units={self.units!r}, accumulation={self.accumulation!r}"
+        return f"ReadOptions({told}{grid})"
 
     @property
     def given(self) -> dict[str, Any]:

@@ -181,6 +181,37 @@ def test_a_geostationary_disk_without_its_limb(save):
     assert 68 < region.pixel_lon[-1] - (360 - 137) < 70
 
 
+@pytest.mark.parametrize("sweep", ["x", "y"])
+@pytest.mark.parametrize(("south", "west"), [(-0.1518, -0.1518), (0.01, 0.05)], ids=["disk", "sector"])
+def test_the_limb_is_found_from_latitudes_and_longitudes_alone(sweep, south, west):
+    y, x = np.linspace(0.1518, south, 200), np.linspace(west, 0.1518, 220)
+    lon, lat = pyproj.Proj(proj="geos", h=HEIGHT, lon_0=140.7, sweep=sweep)(
+        *np.meshgrid(x * HEIGHT, y * HEIGHT), inverse=True
+    )
+    with np.errstate(invalid="ignore"):
+        olr = as_olr(cells(lat, lon, ("line", "pixel")))
+        from_nadir = np.degrees(np.arccos(np.cos(np.radians(lat)) * np.cos(np.radians(lon - 140.7))))
+    used = olr["lat"].notnull().values
+    assert used[from_nadir < 69.5].all() and not used[from_nadir > 70.5].any()
+
+
+@pytest.mark.parametrize(
+    "projection",
+    [
+        "+proj=lcc +lat_1=20 +lat_2=40 +lon_0=-90",
+        "+proj=stere +lat_0=90",
+        "+proj=laea +lat_0=10",
+        "+proj=merc",
+        "+proj=tmerc",
+    ],
+)
+@pytest.mark.parametrize("km", [600, 3000, 7000])
+def test_other_curvilinear_grids_have_no_limb(projection, km):
+    axis = np.linspace(-km, km, 60) * 1000
+    lon, lat = pyproj.Proj(projection)(*np.meshgrid(axis + 1e6, axis + 2e6), inverse=True)
+    assert as_olr(cells(lat, lon, ("j", "i")))["lat"].notnull().all()
+
+
 @pytest.mark.parametrize(
     ("field", "cause"),
     [

@@ -77,8 +77,6 @@ def test_wrf_times_coordinates_and_first_step_without_radiation(save):
     with open_field(save(wrf)) as olr, xr.open_dataset(save(wrf)) as opened:
         xr.testing.assert_equal(olr, OLR.where(OLR.time > START))
         xr.testing.assert_equal(olr, as_olr(opened))
-    with pytest.raises(InputError, match="moving nest"):
-        as_olr(wrf.assign(XLAT=wrf.XLAT + wrf.Time))
 
 
 def test_no_time():

@@ -31,6 +31,7 @@ from tcdetect.calendars import from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import reporting_damage
 from tcdetect.inference.maps import with_forecast
+from tcdetect.lattice import Region
 from tcdetect.notices import warn
 from tcdetect.storms import read_detections
 
@@ -138,7 +139,7 @@ class OutputFolder:
 
     def open_input(self, path: Path) -> xr.DataArray:
         """An input's OLR as it was scored. Raises InputError if the input has changed since."""
-        entry = next((entry for entry in self.record.inputs if entry.path == path), None)
+        entry = next((entry for entry in reversed(self.record.inputs) if entry.path == path), None)
         if entry is None or (path.exists() and signature(path) != entry.signature):
             raise InputError(f"{path} has changed since it was scored. Score it again.")
         return SignedInput(path, entry.signature, self.record.settings.reading, entry.baselines).open()
@@ -147,6 +148,7 @@ class OutputFolder:
         """All maps in time order, as Dask arrays. A file is open only while values are read from it.
 
         Its attributes are the first file's, but `input_variable` and `input_units` name those of all.
+        Where the inputs' regions differ, as a moving nest's do, it has the smallest that holds them all.
         """
         if self._feed:
             return self._feed.maps()
@@ -163,10 +165,11 @@ class OutputFolder:
         fraction = np.zeros(self._shape, np.float32)
         for entry, rows, columns in self._places:
             fraction[np.ix_(rows, columns)] = np.reshape(entry.scored_fraction or 0, (len(rows), -1))
+        region = Region.around(entry.windows.region for entry, *_ in self._places if entry.windows)
         maps, shelf = xr.Dataset(), Shelf.of(files, self._shape)
         for path in samples.values():
             with open_map(path, lazily=False) as sample:
-                more = lazy_maps(sample, shelf)
+                more = lazy_maps(sample, shelf, region)
             maps = maps.merge(more, compat="override", join="override") if maps else more
         if self.members:
             maps = maps.assign_coords(member=("member", self.members, sample["member"].attrs))
@@ -187,12 +190,13 @@ class OutputFolder:
             return self._feed.scored_windows()
         if len({entry.seconds is None for entry in self.record.published}) > 1:
             self._check_alike()
-        found, numbers = {"": 0}, np.zeros(self._shape, int)
+        found, regions, numbers = {"": 0}, [], np.zeros(self._shape, int)
         for entry, rows, columns in self._places:
             windows = entry.windows or self._guessed_windows(entry)
+            regions.append(windows.region)
             places = np.array([found.setdefault(mask, len(found)) for mask in windows.masks])
             numbers[np.ix_(rows, columns)] = places[windows.numbers]
-        return ScoredWindows(region=windows.region, masks=list(found), numbers=numbers.tolist())
+        return ScoredWindows(region=Region.around(regions), masks=list(found), numbers=numbers.tolist())
 
     @cached_property
     def _places(self) -> list[tuple[InputEntry, np.ndarray, np.ndarray]]:
@@ -266,10 +270,8 @@ class OutputFolder:
     def _check_alike(self) -> None:
         first, *others = (entry for entry, *_ in self._places)
         for other in others:
-            regions = {entry.windows.region for entry in (first, other) if entry.windows}
-            if len(regions) > 1 or bool(first.seconds) != bool(other.seconds):
+            if bool(first.seconds) != bool(other.seconds):
                 raise InputError(
-                    f"The maps of {first.path} and {other.path} do not join; expected the same region, and "
-                    f"times in both or neither. Use one file in {self.path / MAPS}, or score them into "
-                    "separate folders."
+                    f"The maps of {first.path} and {other.path} do not join; expected times in both or "
+                    f"neither. Use one file in {self.path / MAPS}, or score them into separate folders."
                 )

@@ -42,6 +42,7 @@ def score(
     variable: str | None = None,
     units: str | None = None,
     accumulation: str | None = None,
+    grid: str | Path | None = None,
     geography: bool | None = None,
     keep_precursors: bool | None = None,
     scheduler: Any = None,
@@ -65,6 +66,7 @@ def score(
         variable: The variable to read, as for `open_field`.
         units: Its units, as for `open_field`.
         accumulation: The period that each value covers, as for `open_field`.
+        grid: A file with the cells' positions, as for `open_field`. It may lie among the inputs.
         geography: Weigh detections by land, latitude and season. By default as `out` was made, or else on.
         keep_precursors: Also keep the tracks that never reach the cyclone stage.
         scheduler: A running Dask cluster: its address, the cluster or a client.
@@ -99,7 +101,8 @@ def score(
     )
     LinkRules(**changes)  # A wrong rule is refused before anything is scored.
     listing = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs)
-    folder = Path(out).expanduser().resolve()
+    folder, reading = Path(out).expanduser().resolve(), ReadOptions(variable, units, accumulation, grid)
+    paths = [path for path in listing.inputs if not grid or path.resolve() != reading.grid]
 
     with claimed(folder) as record:
         continued = None if overwrite and not append else record
@@ -113,7 +116,7 @@ def score(
                 model=bundle.manifest.name,
                 model_fingerprint=bundle.fingerprint,
                 model_was_shipped=was_shipped,
-                reading=ReadOptions(variable=variable, units=units, accumulation=accumulation),
+                reading=reading,
             )
             workspace = Workspace(
                 folder, record or FolderRecord(settings=settings), settings, bundle, overwrite
@@ -124,7 +127,7 @@ def score(
             ) as passes:
                 passes.failures |= listing.refused
                 try:
-                    entries, calendar = _score(passes, retention, listing.inputs, is_auto)
+                    entries, calendar = _score(passes, retention, paths, is_auto)
                     break
                 except NeedsDailyError:
                     if choice == choices[-1]:

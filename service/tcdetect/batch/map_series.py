@@ -10,7 +10,9 @@ import numpy as np
 import xarray as xr
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
+from tcdetect.area import Area
 from tcdetect.fields.formats import netcdf_store, reporting_damage
+from tcdetect.lattice import Region
 
 _STEP_DIMS = ("time", "member")
 _ABSENT = -1
@@ -51,6 +53,7 @@ class _Layer:
     name: Hashable
     shape: tuple[int, ...]
     dtype: np.dtype
+    region: Region | None  # for a map: each file's may be any part of it
 
     @property
     def ndim(self) -> int:
@@ -70,24 +73,36 @@ class _Layer:
     def _read(self, path: Path, steps: slice) -> np.ndarray | None:
         # xarray would take ten times as long, to decode every other variable.
         with reporting_damage(path.name), closing(netcdf_store(path)) as store:
-            if (variable := store.ds.variables.get(self.name)) is None:
+            variables = store.ds.variables
+            if (variable := variables.get(self.name)) is None:
                 return None
             with NETCDF4_PYTHON_LOCK:
-                stored = variable[steps]
-        return np.ma.filled(stored.astype(self.dtype), np.nan).reshape(len(stored), -1, *self.shape[2:])
+                stored = np.ma.filled(variable[steps].astype(self.dtype), np.nan)
+                if self.region:
+                    stored = self.region.placed(stored, Region.of(variables["lat"][:], variables["lon"][:]))
+        return stored.reshape(len(stored), -1, *self.shape[2:])
 
 
-def lazy_maps(sample: xr.Dataset, shelf: Shelf) -> xr.Dataset:
+def lazy_maps(sample: xr.Dataset, shelf: Shelf, region: Region) -> xr.Dataset:
     """Variables like those of `sample`, by time and member, with no coordinates along those two."""
     import dask.array
 
+    if region != Region.of(sample["lat"].to_numpy(), sample["lon"].to_numpy()):
+        sample = sample.isel(time=[0]).reindex(lat=region.lat, lon=region.lon)
+        sample.attrs["input_south_north_west_east"] = list(Area.seen_by(region.lat, region.lon))
     chunks, variables = tuple(shelf.chunks()), {}
     for name, variable in sample.data_vars.items():
         if "time" not in variable.dims:
             variables[name] = variable.variable.load()
             continue
         others = {dim: size for dim, size in variable.sizes.items() if dim not in _STEP_DIMS}
-        layer = _Layer(shelf, name, (*shelf.file.shape, *others.values()), variable.dtype)
+        layer = _Layer(
+            shelf,
+            name,
+            (*shelf.file.shape, *others.values()),
+            variable.dtype,
+            region if "lat" in others else None,
+        )
         values = dask.array.from_array(
             layer,
             (*chunks, *others.values()),

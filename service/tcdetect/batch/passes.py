@@ -222,6 +222,7 @@ class Passes:
         lines = describe_failures(self.failures)
         text = lines[0] if len(lines) == 1 else "\n  ".join(["No input can be scored.", *lines])
         needs_daily = any(isinstance(error, NeedsDailyError) for error in self.failures.values())
+        needs_daily |= any(survey.needs_daily for survey in self._workspace.record.only_baselines)
         refusal = NeedsDailyError if needs_daily and not self.device else InputError
         return refusal(text + "\nThe folder keeps its earlier results." * self._workspace.record.finished)
 

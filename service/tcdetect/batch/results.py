@@ -13,7 +13,8 @@ from tcdetect.batch.folder import OutputFolder
 from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import to_seconds
 from tcdetect.errors import InputError
-from tcdetect.fields import regridder_for
+from tcdetect.fields.regridder import regridder_at
+from tcdetect.lattice import Region
 from tcdetect.notices import collected_warnings
 from tcdetect.storms import find_detections, link_tracks
 
@@ -43,7 +44,8 @@ class FieldResults:
     def steps(self, indices: np.ndarray, member: int) -> Iterator[tuple[xr.Dataset, np.ndarray]]:
         for index in indices:
             olr = self.frames.isel(time=[index], member=[member], missing_dims="ignore").load()
-            yield self._detect(olr).isel(time=0, member=0, missing_dims="ignore"), _pixels(olr, 0, 0)
+            maps = self._detect(olr).isel(time=0, member=0, missing_dims="ignore")
+            yield maps, _pixels(olr, 0, 0, maps)
 
 
 class FolderResults:
@@ -90,9 +92,13 @@ class FolderResults:
             ]
             olr = self._open(path)
         place = np.flatnonzero(olr["member"] == label)[0] if olr.sizes.get("member", 1) > 1 else 0
-        return _pixels(olr, step, place)
+        return _pixels(olr, step, place, self.maps)
 
 
-def _pixels(olr: xr.DataArray, step: int, member: int) -> np.ndarray:
-    regrid, plane = regridder_for(olr), olr.isel(time=step, member=member, missing_dims="ignore")
-    return regrid(plane.transpose(*regrid.dims).to_numpy())
+def _pixels(olr: xr.DataArray, step: int, member: int, maps: xr.Dataset) -> np.ndarray:
+    """On the maps' region, of which a moving nest fills only a part."""
+    region = Region.of(maps["lat"].to_numpy(), maps["lon"].to_numpy())
+    if (regrid := regridder_at(olr, step)) is None:
+        return np.full(region.pixel_shape, np.nan, np.float32)
+    plane = olr.isel(time=step, member=member, missing_dims="ignore")
+    return region.placed(regrid(plane.transpose(*regrid.dims).to_numpy()), regrid.region)

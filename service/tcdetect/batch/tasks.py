@@ -19,9 +19,10 @@ from tcdetect.batch.parts import PartFiles, join_maps, plain
 from tcdetect.batch.record import Baseline, Survey
 from tcdetect.calendars import REAL_CALENDAR, date_text, to_seconds
 from tcdetect.errors import InputError, TcdetectError
-from tcdetect.fields import open_field, regridder_for
+from tcdetect.fields import open_field
 from tcdetect.fields.limits import is_too_long
 from tcdetect.fields.planes import UNREADABLE
+from tcdetect.fields.regridder import region_of
 from tcdetect.fields.time import RUNNING
 from tcdetect.inference.bundle import AUTO, DAILY
 from tcdetect.inference.detector import Detector
@@ -95,8 +96,7 @@ def survey(source: SignedInput, limits: InputLimits) -> Survey:
         is_total = bool(running and running.from_start and olr.sizes["time"] == 1)
         only_baseline = is_total and is_too_long(olr.attrs["averaging_hours"], limits.max_averaging_hours)
         check_suits(olr, limits.model_copy(update={"max_averaging_hours": inf} if only_baseline else {}))
-        regrid = regridder_for(olr)
-        pixels = prod(regrid.region.pixel_shape)
+        pixels = prod(region_of(olr).pixel_shape)
         seconds, calendar = (
             to_seconds(olr["time"].to_numpy()) if "time" in olr.coords else (None, REAL_CALENDAR)
         )
@@ -109,7 +109,7 @@ def survey(source: SignedInput, limits: InputLimits) -> Survey:
             calendar=calendar,
             members=plain(olr["member"].to_numpy()).tolist() if "member" in olr.dims else None,
             pixels=pixels,
-            cells=prod(olr.sizes[dim] for dim in regrid.dims),
+            cells=olr.size // (olr.sizes["time"] * olr.sizes.get("member", 1)),
             steps_per_map=max(1, PART_PIXELS // (pixels * olr.sizes.get("member", 1))),
             period_stated=bool(olr.attrs["period_stated"]),
             averaging_hours=olr.attrs["averaging_hours"],

@@ -65,7 +65,7 @@ class ScoredWindows(BaseModel):
         for part in parts:
             places = np.array([found.setdefault(mask, len(found)) for mask in part.masks])
             numbers += places[part.numbers].tolist()
-        return cls(region=parts[0].region, masks=list(found), numbers=numbers)
+        return cls(region=Region.around(part.region for part in parts), masks=list(found), numbers=numbers)
 
     def any_scored(self, numbers: np.ndarray) -> np.ndarray:
         """For some of its `numbers`, whether each time has a scored window."""

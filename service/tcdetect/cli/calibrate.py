@@ -11,6 +11,7 @@ from tcdetect.cli.options import (
     Accumulation,
     Device,
     Geography,
+    Grid,
     Labels,
     OwnModel,
     Scored,
@@ -37,6 +38,7 @@ def calibrate(
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
+    grid: Grid = None,
     geography: Geography = None,
 ) -> None:
     """Set the thresholds for a chosen recall, and write a new bundle."""
@@ -47,7 +49,7 @@ def calibrate(
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty. Name a new folder, so that no bundle is lost.")
     old = Bundle.load(model or AUTO)
-    reading, load = ReadOptions(variable, units, accumulation), partial(load_detector, device=device)
+    reading, load = ReadOptions(variable, units, accumulation, grid), partial(load_detector, device=device)
     with open_case(path, tracks, labels, model, load, note, reading, geography) as case:
         if model in (None, AUTO) and case.attrs["model"] == DAILY:
             old = Bundle.load(DAILY)

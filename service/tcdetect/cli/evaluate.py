@@ -12,6 +12,7 @@ from tcdetect.cli.options import (
     Accumulation,
     Device,
     Geography,
+    Grid,
     Json,
     Labels,
     OwnModel,
@@ -45,6 +46,7 @@ def evaluate(
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
+    grid: Grid = None,
     geography: Geography = None,
 ) -> None:
     """Measure skill against best tracks or labels, with 95% intervals."""
@@ -52,7 +54,7 @@ def evaluate(
 
     if plot:
         check_suffix(plot)
-    reading, load = ReadOptions(variable, units, accumulation), partial(load_detector, device=device)
+    reading, load = ReadOptions(variable, units, accumulation, grid), partial(load_detector, device=device)
     with ExitStack() as stack:
         try:
             with collected_warnings() as notices:

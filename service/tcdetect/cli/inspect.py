@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, echo
 
 from tcdetect.cli.console import with_flags
-from tcdetect.cli.options import Accumulation, Json, Model, Units, Variable
+from tcdetect.cli.options import Accumulation, Grid, Json, Model, Units, Variable
 from tcdetect.errors import InputError
 from tcdetect.notices import collected_warnings
 
@@ -34,6 +34,7 @@ def inspect(
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
+    grid: Grid = None,
     as_json: Json = False,
 ) -> None:
     """Say what is recognised in a file, how it becomes OLR, and whether it can be scored."""
@@ -46,7 +47,7 @@ def inspect(
     try:
         with (
             collected_warnings() as notices,
-            open_field(file, variable=variable, units=units, accumulation=accumulation) as olr,
+            open_field(file, variable=variable, units=units, accumulation=accumulation, grid=grid) as olr,
         ):
             report |= describe_field(olr)
             manifest = Bundle.load(model_for(model, olr)).manifest

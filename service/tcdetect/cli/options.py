@@ -27,6 +27,9 @@ Geography = Annotated[
         show_default="the output folder's own, or on",
     ),
 ]
+Grid = Annotated[
+    Path | None, Option(metavar="FILE", help="The grid file, for ICON or MPAS output that lacks its cells.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 Scored = Annotated[

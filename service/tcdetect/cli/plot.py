@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 from tcdetect.cli.console import load_detector, note
-from tcdetect.cli.options import Accumulation, Device, Geography, Model, Units, Variable
+from tcdetect.cli.options import Accumulation, Device, Geography, Grid, Model, Units, Variable
 from tcdetect.errors import InputError
 from tcdetect.plots.choices import Layer, PictureChoices, PictureKind
 
@@ -50,6 +50,7 @@ def plot(
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
+    grid: Grid = None,
     geography: Geography = None,
 ) -> None:
     """Draw a map, an animation, tracks, their density, or counts."""
@@ -65,13 +66,13 @@ def plot(
     results: Results
     with ExitStack() as files:
         if not source.is_dir() or is_store(source):
-            olr = open_field(source, variable=variable, units=units, accumulation=accumulation)
+            olr = open_field(source, variable=variable, units=units, accumulation=accumulation, grid=grid)
             results = FieldResults(
                 files.enter_context(olr),
                 load_detector(model, olr, device=device).detect,
                 geography is not False,
             )
-        elif variable or units or accumulation or model != "auto" or geography is not None:
+        elif variable or units or accumulation or grid or model != "auto" or geography is not None:
             raise InputError(
                 f"{source} is scored already. Leave out --model, --geography and the options for reading."
             )

@@ -5,7 +5,7 @@ from typer import Argument, Context, Exit, Option, echo
 
 from tcdetect.cli import link_options as rules
 from tcdetect.cli.console import note, with_flags
-from tcdetect.cli.options import Accumulation, Device, Geography, OwnModel, Units, Variable
+from tcdetect.cli.options import Accumulation, Device, Geography, Grid, OwnModel, Units, Variable
 from tcdetect.wording import counted, marked
 
 
@@ -20,6 +20,7 @@ def score(
     variable: Variable = None,
     units: Units = None,
     accumulation: Accumulation = None,
+    grid: Grid = None,
     geography: Geography = None,
     keep_precursors: rules.KeepPrecursors = None,
     max_speed_kmh: rules.MaxSpeed = None,
@@ -57,6 +58,7 @@ def score(
             variable=variable,
             units=units,
             accumulation=accumulation,
+            grid=grid,
             geography=geography,
             scheduler=scheduler,
             workers=workers,

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import xarray as xr
 from cf_xarray.criteria import coordinate_criteria
 
 from tcdetect.errors import InputError
+from tcdetect.fields.grids.limb import in_view, satellite_of
+from tcdetect.fields.healpix_cells import HealpixCells
 from tcdetect.fields.packing import unpacked
-from tcdetect.fields.source_variable import SourceVariable, text_of
+from tcdetect.fields.source_variable import GRID_APART, SourceVariable, text_of
 
 # Names by axis, for files that carry no CF metadata.
 _NAMES = {
@@ -29,6 +32,7 @@ _ALWAYS_RADIANS = ("latcell", "loncell")
 _KILOMETRES = ("km", "kilometer", "kilometers", "kilometre", "kilometres")
 _SATELLITE_HEIGHT = "perspective_point_height"
 _SAME_DEGREES = 1e-4
+_TIMES_COMPARED = 5
 _ATTRS = {
     "lat": {"standard_name": "latitude", "units": "degrees_north"},
     "lon": {"standard_name": "longitude", "units": "degrees_east"},
@@ -45,14 +49,29 @@ class Placement:
     east: str
     mapping: dict[Any, Any] | None
 
-    def load(self) -> tuple[dict[Hashable, Hashable], dict[str, xr.Variable]]:
-        """The horizontal dimensions in their new order with their new names, and the coordinates."""
+    @cached_property
+    def moves_along(self) -> Hashable | None:
+        """The time axis along which the cells move. WRF repeats a fixed grid's coordinates along it too."""
+        for variable in (self.source.variables[name] for name in (self.north, self.east)):
+            for dim in (dim for dim in variable.dims if dim not in self.dims and variable.sizes[dim] > 1):
+                _, *later = np.unique(np.linspace(0, variable.sizes[dim] - 1, _TIMES_COMPARED).astype(int))
+                first = unpacked(variable.isel({dim: 0}))
+                others = (unpacked(variable.isel({dim: time})) for time in later)
+                if not all(np.allclose(first, other, equal_nan=True) for other in others):
+                    return dim
+        return None
+
+    def load(self, time: int = 0) -> tuple[dict[Hashable, Hashable], dict[str, xr.Variable]]:
+        """The horizontal dimensions in their new order with their new names, and the coordinates.
+
+        `time` is a place along `moves_along`.
+        """
         if self.mapping is not None:
             return self._projected(self.mapping)
-        lat, lon = self._degrees(self.north), self._degrees(self.east)
-        if lat.dims == lon.dims and lat.ndim == 2:
+        lat, lon = self._degrees(self.north, time), self._degrees(self.east, time)
+        if lat.dims == lon.dims and lat.ndim == 2 and not self.moves_along:
             lat, lon = _as_axes(lat, lon)
-        if lat.ndim == lon.ndim == 1 and lat.dims != lon.dims:
+        if lat.ndim == lon.ndim == 1 and lat.dims != lon.dims and not self.moves_along:
             if not ((abs(lat) <= 90.01).all() and (abs(lon) <= 720).all()):
                 raise InputError(
                     f"{self.north} and {self.east} run over {_extent(lat)} and {_extent(lon)}; expected "
@@ -66,24 +85,22 @@ class Placement:
         sizes = {dim: self.source.field.sizes[dim] for dim in self.dims}
         on_earth = (abs(lat) <= 90.01) & (abs(lon) <= 720)
         names: dict[Hashable, Hashable] = {dim: f"{dim}_index" if dim in _ATTRS else dim for dim in self.dims}
+        north, east = (angle.where(on_earth).set_dims(sizes).values for angle in (lat, lon))
+        if north.ndim == 2 and (satellite := satellite_of(north, east)) is not None:
+            north = np.where(in_view(north, east, satellite), north, np.nan)
         return names, {
-            name: xr.Variable(names.values(), angle.where(on_earth).set_dims(sizes).values, _ATTRS[name])
-            for name, angle in (("lat", lat), ("lon", lon))
+            name: xr.Variable(names.values(), angle, _ATTRS[name])
+            for name, angle in (("lat", north), ("lon", east))
         }
 
-    def _degrees(self, name: str) -> xr.Variable:
+    def _degrees(self, name: str, time: int) -> xr.Variable:
         variable = self.source.variables[name]
         repeats = [dim for dim in variable.dims if dim not in self.dims]
-        first = variable.isel(dict.fromkeys(repeats, 0))
-        values = unpacked(first)
-        last = variable.isel(dict.fromkeys(repeats, -1))
-        if repeats and not np.allclose(values, unpacked(last), equal_nan=True):
-            raise InputError(
-                f"{name} changes with time, as in a moving nest; expected one grid. Give one step at a time."
-            )
+        plane = variable.isel({dim: time if dim == self.moves_along else 0 for dim in repeats})
+        values = unpacked(plane)
         units = text_of(variable, "units").lower()
         radians = units.startswith("rad") if units else name.lower() in _ALWAYS_RADIANS
-        return xr.Variable(first.dims, np.degrees(values) if radians else values)
+        return xr.Variable(plane.dims, np.degrees(values) if radians else values)
 
     def _projected(self, mapping: dict[Any, Any]) -> tuple[dict[Hashable, Hashable], dict[str, xr.Variable]]:
         coords = {"crs": xr.Variable((), 0, mapping)}
@@ -99,8 +116,8 @@ class Placement:
         return dict(zip(self.dims, ("y", "x"), strict=True)), coords
 
 
-def find_placement(source: SourceVariable, time_dims: set[Hashable]) -> Placement:
-    """Latitudes and longitudes if there are any, and otherwise a projection."""
+def find_placement(source: SourceVariable, time_dims: set[Hashable]) -> Placement | HealpixCells:
+    """HEALPix, latitudes and longitudes, or a projection: the first of these that the field has."""
     companions = source.companions()
 
     def dims_of(*names: str) -> tuple[Hashable, ...]:
@@ -115,17 +132,21 @@ def find_placement(source: SourceVariable, time_dims: set[Hashable]) -> Placemen
 
     lat, lon, y, x = map(find, ("latitude", "longitude", "y", "x"))
     geographic = Placement(source, dims_of(lat, lon), lat, lon, None) if lat and lon else None
+    # A crs may outlive regridding, or a selection that left only latitudes and longitudes.
+    healpix = HealpixCells.find(source, time_dims)
+    if healpix and (geographic is None or (geographic.dims == healpix.dims and healpix.are_numbered)):
+        return healpix
     mapping = source.variables.get(text_of(source.field, "grid_mapping").partition(":")[0])
     if mapping is not None and y and x and len(dims_of(y, x)) == 2:
-        # Only the projection tells where a satellite's limb is.
+        # The projection tells exactly where a satellite's limb is.
         from_space = _SATELLITE_HEIGHT in mapping.attrs and lat and len(dims_of(lat)) == 2
         if geographic is None or from_space:
             return Placement(source, dims_of(y, x), y, x, dict(mapping.attrs))
     if geographic is None:
         raise InputError(
             f"{source.name} has the dimensions {', '.join(map(str, source.field.dims))} and no latitude and "
-            "longitude; expected those, or x and y with a grid_mapping. If the grid is in another file, copy "
-            "it in (cdo setgrid,GRID.nc IN OUT, or ncks -A). In Python, pass the whole Dataset."
+            f"longitude; expected those, or x and y with a grid_mapping. {GRID_APART} "
+            "In Python, pass the whole Dataset."
         )
     return geographic
 

@@ -14,6 +14,9 @@ from tcdetect.calendars import from_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import open_sources
 from tcdetect.fields.grids.base import REACH_DEGREES
+from tcdetect.fields.healpix_cells import is_healpix
+from tcdetect.fields.imagers import FROM_RADIANCES
+from tcdetect.fields.nests import SWEPT, is_moving, moving_coordinates, swept_edges
 from tcdetect.fields.planes import (
     Converter,
     StepReader,
@@ -53,6 +56,7 @@ def open_field(
     variable: str | None = None,
     units: str | None = None,
     accumulation: str | None = None,
+    grid: str | Path | None = None,
     previous: Sequence[str | Path] = (),
     max_cells: int = MAX_CELLS,
     max_steps: int = MAX_STEPS,
@@ -66,6 +70,7 @@ def open_field(
         units: Its units, where the file's are absent or wrong: "W m-2", "J m-2", "K" or "degC".
         accumulation: The period that each value covers, where the file does not say: a length such as "3h",
             "since-start" for a forecast's running totals, or "instant".
+        grid: A file with the cells' positions, for ICON or MPAS output that lacks them.
         previous: The files with a forecast's step before this one's, from which running totals and means are
             differenced. Their own steps are not given.
         max_cells: The most cells that one step may have.
@@ -88,7 +93,7 @@ def open_field(
         ...     dict(olr.sizes), olr.attrs["source_variable"]
         ({'time': 4, 'lat': 72, 'lon': 108}, 'rlut')
     """
-    options = ReadOptions(variable, units, accumulation)
+    options = ReadOptions(variable, units, accumulation, grid)
     closers: list[Callable[[], None]] = []
 
     def stored_in(name: str | Path) -> StoredField:
@@ -120,6 +125,7 @@ def as_olr(
     variable: str | None = None,
     units: str | None = None,
     accumulation: str | None = None,
+    grid: str | Path | None = None,
 ) -> xr.DataArray:
     """Give what `open_field` gives, from an xarray object. It can be applied to its own result.
 
@@ -129,6 +135,7 @@ def as_olr(
         variable: The variable of a Dataset to read. By default, the one that is known as OLR.
         units: Its units, where its own are absent or wrong: "W m-2", "J m-2", "K" or "degC".
         accumulation: The period that each value covers: a length such as "3h", "since-start" or "instant".
+        grid: A file with the cells' positions, as for `open_field`.
 
     Returns:
         OLR as float32 in W m-2, laid out as by `open_field`.
@@ -148,7 +155,7 @@ def as_olr(
     if isinstance(data, xr.Dataset):
         sources = sources_among(data.variables, data.attrs)
     elif isinstance(data, xr.DataArray):
-        if is_unchanged(data.variable) and units is None and accumulation is None and _is_placed(data):
+        if is_unchanged(data.variable) and (units, accumulation, grid) == (None,) * 3 and _is_placed(data):
             return _time_first(data)
         variable = "the field" if data.name is None else str(data.name)
         coords = {str(key): coord for key, coord in data.coords.variables.items()}
@@ -158,7 +165,7 @@ def as_olr(
             f"Got a {type(data).__name__}; expected an xarray Dataset or DataArray. Open a file with "
             "open_field."
         )
-    options = ReadOptions(variable, units, accumulation)
+    options = ReadOptions(variable, units, accumulation, grid)
     olr = _build(StoredField.among(sources, options, MAX_CELLS, MAX_STEPS), options)
     olr.attrs.setdefault("source", Path(data.encoding.get("source", "")).name)
     return olr
@@ -166,8 +173,13 @@ def as_olr(
 
 def _is_placed(olr: xr.DataArray) -> bool:
     """Whether the user's own handling has left the dimensions and coordinates as `open_field` makes them."""
+    if "crs" in olr.coords and is_healpix(olr["crs"].variable):
+        is_whole = olr.sizes.get("cell") == 12 * olr["crs"].attrs.get("healpix_nside", 0) ** 2
+        return (is_whole or "cell" in olr.indexes) and set(olr.dims) <= {"time", "member", "cell"}
     names = ("y", "x") if "crs" in olr.coords else ("lat", "lon")
     if not all(name in olr.coords and olr[name].ndim for name in names):
+        return False
+    if is_moving(olr) and SWEPT not in olr.attrs:
         return False
     return set(olr.dims) <= {"time", "member"}.union(*(olr[name].dims for name in names))
 
@@ -199,6 +211,10 @@ def _build(stored: StoredField, options: ReadOptions, previous: Sequence[StoredF
     )
     if records.clock and stored.starts is not None and (starts := steps.by_time(stored.starts)) is not None:
         olr.coords[FORECAST_START] = "time", from_seconds(starts, records.clock.calendar)
+    if stored.nest:
+        places = planes.places_along(stored.nest.moves_along, steps.record.max(axis=1))
+        olr = olr.assign_coords(moving_coordinates(stored.nest, places))
+        olr.attrs[SWEPT] = swept_edges(olr)
     olr.encoding[ONLY_SELECTED] = True
     if records.clock and (running := running_periods(stored.periods, stored.starts)):
         olr.encoding[RUNNING] = running
@@ -225,11 +241,14 @@ def _attrs(choice: Choice, steps: Steps, told: bool, projected: bool) -> dict[st
     else:
         timing = f"means over {'up to ' * steps.differenced}{hours:.4g} h" if hours else "taken as snapshots"
     undone = ", from the differences between running values" * steps.differenced
+    calibration = "Radiances, by the file's Planck constants. " * (
+        FROM_RADIANCES in choice.source.field.attrs
+    )
     attrs = {
         "standard_name": "toa_outgoing_longwave_flux",
         "units": "W m-2",
         "source_variable": choice.source.name,
-        "conversion": f"{_CONVERSIONS[choice.unit.quantity]}; {timing}{undone}.",
+        "conversion": f"{calibration}{_CONVERSIONS[choice.unit.quantity]}; {timing}{undone}.",
         "source_units": choice.unit.name,
         "averaging_hours": hours,
         "period_stated": int(steps.period_stated),

@@ -7,7 +7,7 @@ import xarray as xr
 
 from tcdetect.errors import InputError
 from tcdetect.fields.grids import Grid, grid_of
-from tcdetect.fields.regridder import regridder_for
+from tcdetect.fields.regridder import region_of
 from tcdetect.fields.time.steps import ASK_FOR_PERIOD
 
 # Nominal spacings are rounded: a "0.5°" Gaussian or icosahedral grid is a little off it.
@@ -59,7 +59,7 @@ def check_scorable(olr: xr.DataArray, *, max_spacing_degrees: float, max_averagi
         olr, max_spacing_degrees=max_spacing_degrees, max_averaging_hours=max_averaging_hours
     )
     try:
-        regridder_for(olr)
+        region_of(olr)
     except InputError as error:
         causes.append(error.marked)
     if causes:

@@ -61,6 +61,8 @@ NCEP_SIGNS = {"long_name": r"^\*\* top of atmos", "param": r"^(4|193)\.5\.0$"}
 STANDARD_NAMES = {
     r"toa_outgoing_longwave_flux|toa_net_(up|down)ward_longwave_flux": Known(_FLUX),
     r"(toa_)?brightness_temperature": Known(_TEMPERATURE, doubtful=True),
+    # Only so that a refusal can say why.
+    r"toa_outgoing_radiance_per_unit_wave(number|length)": Known(_TEMPERATURE, rank=3),
 }
 
 _TOP = r"\btoa\b|\btop\b"

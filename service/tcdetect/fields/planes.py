@@ -45,6 +45,9 @@ class Planes:
             plane = xr.Variable(plane.dims, plane.values)
         return plane.set_dims(self._dims).values
 
+    def places_along(self, dim: Hashable, records: np.ndarray) -> np.ndarray:
+        return np.unravel_index(records, tuple(self._sizes.values()))[list(self._sizes).index(dim)]
+
     def stored_in_dask(self) -> Any:
         """Axes of record, version and the plane, in chunks of one record."""
         array = self._field.set_dims((*self._sizes, *self._dims)).data

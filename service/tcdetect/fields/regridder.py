@@ -5,8 +5,11 @@ from functools import lru_cache
 import numpy as np
 import xarray as xr
 
+from tcdetect.errors import InputError
 from tcdetect.fields.grids import Grid, grid_of
 from tcdetect.fields.grids.base import LEAST_COVER, whole_windows
+from tcdetect.fields.nests import is_moving, swept_region
+from tcdetect.lattice import Region
 
 _GRIDS_KEPT = 4
 
@@ -66,7 +69,7 @@ def regridder_for(olr: xr.DataArray) -> Regridder:
         Its `region` gives their latitudes and longitudes.
 
     Raises:
-        InputError: No window fits in the field.
+        InputError: No window fits in the field, or its grid moves and it has several times.
 
     Examples:
         >>> from tcdetect.fields import as_olr
@@ -76,4 +79,22 @@ def regridder_for(olr: xr.DataArray) -> Regridder:
         >>> regrid(olr[0].to_numpy()).shape == (regrid.region.pixel_lat.size, regrid.region.pixel_lon.size)
         True
     """
+    if is_moving(olr) and olr.sizes["time"] > 1:
+        raise InputError("The grid moves with time; expected one grid here. Give one step at a time.")
     return _cached_regridder(grid_of(olr))
+
+
+def regridder_at(olr: xr.DataArray, time: int) -> Regridder | None:
+    """For one time of any field. None if a nest has moved to where no window fits."""
+    if not is_moving(olr):
+        return regridder_for(olr)
+    grid = grid_of(olr.isel(time=time))
+    try:
+        return _cached_regridder(grid)
+    except InputError:
+        return None
+
+
+def region_of(olr: xr.DataArray) -> Region:
+    """That of the field's maps. Raises InputError if no window fits."""
+    return swept_region(olr) if is_moving(olr) else regridder_for(olr).region

@@ -7,6 +7,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+GRID_APART = (
+    "If the cells are in a grid file, name it with ⟦grid⟧, or for an upload copy them in: "
+    "cdo -f nc4 setgrid,GRID.nc IN OUT.nc."
+)
+
 _LONGEST_TEXT = 256
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from tcdetect.errors import InputError, TooLargeError
-from tcdetect.fields.coordinates import find_placement
+from tcdetect.fields.coordinates import Placement, find_placement
+from tcdetect.fields.grid_files import placement_from
 from tcdetect.fields.planes import VERSION_DIM, OtherPlanes, Planes
 from tcdetect.fields.source_variable import SourceVariable
 from tcdetect.fields.time import (
@@ -36,6 +38,7 @@ class StoredField:
     records: Records
     periods: Periods
     starts: np.ndarray | None  # of a forecast, for each plane
+    nest: Placement | None  # if the grid moves
 
     @classmethod
     def among(
@@ -44,7 +47,12 @@ class StoredField:
         choice = choose(sources, options)
         choice = choice._replace(source=with_stated_times(choice.source))
         source, field = choice.source, choice.source.field
-        placement = find_placement(source, time_dims(source))
+        timed = time_dims(source)
+        placement = (
+            placement_from(Path(options.grid), source, timed)
+            if options.grid
+            else find_placement(source, timed)
+        )
         sizes = {dim: size for dim, size in field.sizes.items() if dim not in (*placement.dims, VERSION_DIM)}
         cells = prod(size for dim, size in field.sizes.items() if dim not in sizes)
         _check_size(source.name, cells, max_cells, "cells in a step", "Cut out a region, or coarsen it.")
@@ -57,7 +65,8 @@ class StoredField:
             choice, records, options.accumulation, lambda record: planes.clearest(record) * choice.unit.scale
         )
         starts = forecast_starts(choice, records, periods)
-        return cls(choice, tuple(renamed.values()), grid, cells, planes, records, periods, starts)
+        nest = placement if isinstance(placement, Placement) and placement.moves_along else None
+        return cls(choice, tuple(renamed.values()), grid, cells, planes, records, periods, starts, nest)
 
     def baselines_in(self, previous: Sequence["StoredField"]) -> tuple[Baselines, OtherPlanes]:
         """The planes of earlier files on which this one's running values may build."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from tcdetect.errors import BlankStartError, InputError
 from tcdetect.fields import names
+from tcdetect.fields.imagers import calibrated
 from tcdetect.fields.names import Known
 from tcdetect.fields.source_variable import SourceVariable, text_of
 from tcdetect.fields.values import UNSTATED, Quantity, Unit, parse_unit
@@ -29,7 +30,7 @@ class Choice(NamedTuple):
 
 def choose(sources: list[SourceVariable], options: ReadOptions) -> Choice:
     """The variable that the user named, or else the only one that fits best."""
-    variable, units = options.variable, options.units
+    variable, units, sources = options.variable, options.units, list(map(calibrated, sources))
     source = _best(sources, units) if variable is None else _named(sources, variable)
     if lookalike := _lookalike(source):
         raise InputError(f"{source.name} is {lookalike}; expected {_EXPECTED}. Choose another variable.")
@@ -136,7 +137,11 @@ def _lookalike(source: SourceVariable) -> str | None:
     low, high = names.WINDOW_MICRONS
     is_flux = (unit := parse_unit(source.text("units"))) and unit.quantity is not Quantity.TEMPERATURE
     if not is_flux and (microns := _microns(source)) and not low <= microns <= high:
-        return f"a {microns:.3g} µm channel, outside the infrared window"
+        band = source.variables.get("band_id")
+        named = f"band {band.values.item():g}, " if band is not None and band.size == 1 else ""
+        return f"{named}a {microns:.3g} µm channel, outside the infrared window"
+    if source.text("standard_name").startswith("toa_outgoing_radiance"):
+        return "a radiance without the Planck constants that GOES level 1b files carry"
     return None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ import xarray as xr
 
 from tcdetect.errors import BundleError, InputError
 from tcdetect.fields import Regridder, as_olr, regridder_for
+from tcdetect.fields.nests import is_moving
 from tcdetect.fields.patches import Patches
+from tcdetect.fields.regridder import regridder_at
 from tcdetect.inference.backends import Backend, start_backend
 from tcdetect.inference.bundle import AUTO, DAILY, DEFAULT_MODEL, Bundle
 from tcdetect.inference.coverage import report_coverage
@@ -160,6 +163,7 @@ class Detector:
         variable: str | None = None,
         units: str | None = None,
         accumulation: str | None = None,
+        grid: str | Path | None = None,
         observer: Observer | None = None,
     ) -> xr.Dataset:
         """Score every step of a field. What could not be scored is missing, with an InputWarning.
@@ -169,6 +173,7 @@ class Detector:
             variable: The variable to read, where a Dataset has several that could be meant.
             units: Its units, such as "W m-2" or "K", where its own are missing or wrong.
             accumulation: The period that each value covers: such as "3h", or "since-start" or "instant".
+            grid: A file with the cells' positions, for ICON or MPAS output that lacks them.
             observer: Hears of the work as it is done.
 
         Returns:
@@ -186,7 +191,7 @@ class Detector:
             >>> maps["probability"].dims, maps.sizes["time"]
             (('time', 'lat', 'lon'), 2)
         """
-        olr = as_olr(field, variable=variable, units=units, accumulation=accumulation)
+        olr = as_olr(field, variable=variable, units=units, accumulation=accumulation, grid=grid)
         with collected_warnings() as notices:
             maps = self.score(olr, observer)
             if not maps.chunks:
@@ -215,8 +220,11 @@ class Detector:
             return chosen.score(olr, observer)
         with observer.timing("regrid"):
             check_suits(olr, self.manifest.limits)
-            layout, regrid = MapLayout.of(olr), regridder_for(olr)
+            layout = MapLayout.of(olr)
         observer.planned(layout)
+        if is_moving(olr):
+            return self._score_nest(olr, layout, observer)
+        regrid = regridder_for(olr)
         values = olr.variable.transpose(*layout.steps, *regrid.dims)
         if values.chunks is None:
             return build_maps(self._score_steps(values, regrid, observer), layout, self.manifest)
@@ -343,6 +351,31 @@ class Detector:
             for pixels, step_scores in zip(olr, scores[start:], strict=False):
                 observer.scored(pixels, regrid.inside, step_scores)
         return scores.reshape(*leading, *scores.shape[1:])
+
+    def _score_nest(self, olr: xr.DataArray, layout: MapLayout, observer: Observer) -> xr.Dataset:
+        """Each step on its own grid, and then placed in the region that all share."""
+        region, steps = layout.region, tuple(layout.steps.values())
+        scores = np.full((*steps, self._channels, region.rows, region.columns), np.nan, np.float32)
+        windows = np.ones(steps, int)
+        for step in np.ndindex(steps):
+            pixels, inside = (
+                np.full(region.pixel_shape, np.nan, np.float32),
+                np.zeros(scores.shape[-2:], bool),
+            )
+            with observer.timing("regrid"):
+                regrid = regridder_at(olr, step[0])
+            if regrid:
+                with observer.timing("decode"):
+                    plane = olr.variable.transpose(*layout.steps, *regrid.dims)[step].values
+                own = regrid(plane)
+                scores[step] = region.placed(self.score_pixels(own, regrid.inside), regrid.region)
+                pixels, inside = (
+                    region.placed(own, regrid.region),
+                    region.placed(regrid.inside, regrid.region),
+                )
+                windows[step] = regrid.inside.sum()
+            observer.scored(pixels, inside, scores[step])
+        return build_maps(scores, replace(layout, windows=windows), self.manifest)
 
     def __dask_tokenize__(self) -> tuple[Any, ...]:
         return (

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tcdetect.fields import regridder_for, spacing_degrees
+from tcdetect.fields import spacing_degrees
+from tcdetect.fields.regridder import regridder_at
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.inference.gaps import fill_gaps
 from tcdetect.notices import Notices
@@ -17,11 +18,13 @@ _STEPS_TRIED = 32
 
 def first_scored_fraction(olr: xr.DataArray, notices: Notices) -> float:
     """Raises InputError unless the first step, or one of some later ones, has a window to score."""
-    regrid, shares = regridder_for(olr), []
-    planes = olr.variable.transpose(..., *regrid.dims)
-    steps = list(np.ndindex(planes.shape[: -len(regrid.dims)]))
+    leading, shares = [dim for dim in ("time", "member") if dim in olr.dims], []
+    steps = list(np.ndindex(*(olr.sizes[dim] for dim in leading)))
     for step in steps[:: len(steps) // _STEPS_TRIED + 1]:
-        shares.append(float(fill_gaps(regrid(planes[step].values))[1][regrid.inside].mean()))
+        shares.append(0.0)
+        if regrid := regridder_at(olr, step[0]):
+            plane = olr.variable.transpose(*leading, *regrid.dims)[step].values
+            shares[-1] = float(fill_gaps(regrid(plane))[1][regrid.inside].mean())
         if shares[-1]:
             return shares[0]
     report_coverage(f"the {counted(len(shares), 'step')} tried", shares, notices.sentences())

@@ -14,6 +14,7 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 from tcdetect import __version__
 from tcdetect.calendars import hours_between
 from tcdetect.fields import regridder_for
+from tcdetect.fields.nests import SWEPT, is_moving, swept_region
 from tcdetect.files import atomic_path, netcdf_name
 from tcdetect.grades import GRADE_FLOORS_KNOTS, one_minute_wind
 from tcdetect.inference.bundle import GRAPH_FILE
@@ -31,7 +32,8 @@ class MapLayout:
     """All that maps take from a field, but its values. Small enough to pass between processes."""
 
     region: Region
-    windows: int  # of those in the region, how many lie within the field's outline
+    # Of those in the region, how many lie within the field's outline. A nest's are counted as it is scored.
+    windows: int | np.ndarray
     steps: dict[Hashable, int]  # the sizes of time and, if there is one, member
     coords: dict[Hashable, np.ndarray]
     attrs: dict[str, Any]
@@ -39,8 +41,12 @@ class MapLayout:
 
     @classmethod
     def of(cls, olr: xr.DataArray) -> "MapLayout":
-        regrid = regridder_for(olr)
-        steps = {dim: size for dim, size in olr.sizes.items() if dim not in regrid.dims}
+        if is_moving(olr):
+            region, bounds, windows = swept_region(olr), olr.attrs[SWEPT], 0
+        else:
+            regrid = regridder_for(olr)
+            region, bounds, windows = regrid.region, regrid.bounds, int(regrid.inside.sum())
+        steps = {dim: size for dim, size in olr.sizes.items() if dim in ("time", "member")}
         attrs = {
             # A file's name need not be UTF-8, and an attribute must.
             "input": (olr.attrs.get("source") or "an array in memory").encode(errors="replace").decode(),
@@ -48,12 +54,12 @@ class MapLayout:
             "input_units": olr.attrs["source_units"],
             "input_conversion": olr.attrs["conversion"],
             "input_averaging_hours": olr.attrs["averaging_hours"],
-            "input_south_north_west_east": list(regrid.bounds),
+            "input_south_north_west_east": list(bounds),
         }
         coords = {dim: olr[dim].to_numpy() for dim in steps if dim in olr.coords}
         is_forecast = FORECAST_START in olr.coords and olr[FORECAST_START].dims in ((), ("time",))
         starts = np.resize(olr[FORECAST_START].to_numpy(), steps["time"]) if is_forecast else None
-        return cls(regrid.region, int(regrid.inside.sum()), steps, coords, attrs, starts)
+        return cls(region, windows, steps, coords, attrs, starts)
 
 
 def with_forecast(maps: xr.Dataset, starts: np.ndarray) -> xr.Dataset:

@@ -23,14 +23,14 @@ from tcdetect.fields.formats.compression import inflated
 from tcdetect.fields.formats.damage import reporting_damage
 from tcdetect.fields.formats.grib_frames import Frame, find_frames, read_field, stray_bytes
 from tcdetect.fields.plane_array import PlaneArray
-from tcdetect.fields.source_variable import Opened, SourceVariable
+from tcdetect.fields.source_variable import GRID_APART, Opened, SourceVariable
 from tcdetect.notices import warn
 from tcdetect.wording import counted, name_some
 
 _ECCODES_LOCK = threading.Lock()
 _ECCODES_MISSING = 2**31 - 1
 _PLACES_SHOWN = 3
-_ORIGIN_KEYS = ("marsClass", "typeOfProcessedData")
+_ORIGIN_KEYS = ("marsClass", "typeOfProcessedData", "uuidOfHGrid")
 _CELL_METHODS = {"avg": "mean", "accum": "sum", "max": "maximum", "min": "minimum"}
 # Local tables of some centres leave these (discipline, category, number) unnamed in ecCodes.
 _LONGWAVE_PARAMETERS = {(0, 5, 4): "ulwrf", (0, 5, 5): "nlwrf"}
@@ -167,7 +167,7 @@ def _place(span: range, parts: tuple[range, ...], message: Any) -> _Message:
     # ECMWF numbers its deterministic fields 0, and gives them an ensemble of none.
     number = message.get("number")
     in_ensemble = number is not None and ("typeOfEnsembleForecast" in message or message.get("totalNumber"))
-    origin = tuple(str(message.get(key, "")) for key in _ORIGIN_KEYS)
+    origin = tuple(message.get(f"{key}:str", "") for key in _ORIGIN_KEYS)
     times = reference, reference + start, reference + end
     return _Message(span, parts, *times, number, bool(in_ensemble), origin)
 
@@ -247,8 +247,7 @@ class _Reader:
                 grid_type = message["gridType"]
                 break
         raise InputError(
-            f"{self.name} has the grid type {grid_type} and no latitudes and longitudes. "
-            "Add them from the model's grid file: cdo -f nc4 setgrid,GRID.nc IN OUT.nc"
+            f"{self.name} has the grid type {grid_type} and no latitudes and longitudes. {GRID_APART}"
         )
 
     @contextmanager

@@ -11,15 +11,16 @@ _NEGLIGIBLE_WEIGHT = 1e-6
 
 
 class Axis:
-    """Cells in ascending order without repeats, each with its index in the stored array."""
+    """Cells in ascending order without repeats, each with its index in the stored array.
 
-    def __init__(self, centres: np.ndarray, indices: np.ndarray, size: int) -> None:
+    Without a `width`, each reaches halfway to its neighbours.
+    """
+
+    def __init__(
+        self, centres: np.ndarray, indices: np.ndarray, size: int, width: float | None = None
+    ) -> None:
         self.centres, self.indices, self.size = centres, indices, size
-        steps = np.diff(centres) if centres.size > 1 else np.zeros(1)
-        padded = np.pad(steps, 1, "edge")
-        beside = np.minimum(padded[:-2], padded[2:])
-        unbroken = np.where(steps > _HOLE_RATIO * beside, beside, steps)
-        halves = np.pad(unbroken, 1, "edge")[: centres.size + 1] / 2
+        halves = _half_steps(centres) if width is None else np.full(centres.size + 1, width / 2)
         self.lower, self.upper = centres - halves[:-1], centres + halves[1:]
         self.widths = self.upper - self.lower
 
@@ -57,6 +58,15 @@ class Axis:
 
     def matrix(self, positions: np.ndarray, target_width: float) -> sparse.csr_array:
         return weight_matrix(*self.shares(positions, target_width), self.size)
+
+
+def _half_steps(centres: np.ndarray) -> np.ndarray:
+    """Before each cell, and after the last."""
+    steps = np.diff(centres) if centres.size > 1 else np.zeros(1)
+    padded = np.pad(steps, 1, "edge")
+    beside = np.minimum(padded[:-2], padded[2:])
+    unbroken = np.where(steps > _HOLE_RATIO * beside, beside, steps)
+    return np.pad(unbroken, 1, "edge")[: centres.size + 1] / 2
 
 
 def weight_matrix(indices: np.ndarray, weights: np.ndarray, size: int) -> sparse.csr_array:

@@ -38,7 +38,16 @@ class Sparse:
 def crop(weights: sparse.csr_array, lat: np.ndarray, first: Operator | None = None) -> Fit:
     """Keep the smallest region around the windows that `weights`, a row for each belt pixel, cover whole."""
     cover = weights @ np.ones(weights.shape[1], np.float32)
-    covered = cover.reshape(SHAPE) > LEAST_COVER
+    region, rows, columns, edges = covered_region(cover.reshape(SHAPE), lat)
+    pixels = rows[:, None] * LON.size + columns
+    return Fit(region, Sparse(weights[pixels.ravel()], region.pixel_shape, first), cover[pixels], edges)
+
+
+def covered_region(
+    cover: np.ndarray, lat: np.ndarray
+) -> tuple[Region, np.ndarray, np.ndarray, tuple[float, float, float, float]]:
+    """That region, the belt's rows and columns of its pixels, and the edges of what is covered."""
+    covered = cover > LEAST_COVER
     whole = whole_windows(np.pad(covered, ((0, 0), (0, WINDOW - STRIDE)), "wrap"))
     if not whole.any():
         raise no_window(lat)
@@ -47,10 +56,7 @@ def crop(weights: sparse.csr_array, lat: np.ndarray, first: Operator | None = No
     height, width = region.pixel_shape
     pixel_rows = first_row * STRIDE + np.arange(height)
     pixel_columns = first_column * STRIDE + np.arange(width)
-    pixels = pixel_rows[:, None] * LON.size + pixel_columns % LON.size
-    return Fit(
-        region, Sparse(weights[pixels.ravel()], region.pixel_shape, first), cover[pixels], _edges(covered)
-    )
+    return region, pixel_rows, pixel_columns % LON.size, _edges(covered)
 
 
 def _edges(covered: np.ndarray) -> tuple[float, float, float, float]:

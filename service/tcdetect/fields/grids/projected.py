@@ -10,12 +10,10 @@ from tcdetect.errors import InputError
 from tcdetect.fields.grids import global_weights
 from tcdetect.fields.grids.axis import Axis, Separable, weight_matrix
 from tcdetect.fields.grids.base import Fit, Grid, typical_spacing
+from tcdetect.fields.grids.limb import in_view
 from tcdetect.fields.grids.rectilinear import Rectilinear
 from tcdetect.lattice import PIXEL_DEGREES
 from tcdetect.sphere import EARTH_RADIUS_KM, distance_km, wrap_longitude
-
-# Further from the point below a satellite, the slant path makes clear sky look cold and smears clouds.
-MAX_DEGREES_FROM_NADIR = 70.0
 
 _KM_PER_DEGREE = np.radians(EARTH_RADIUS_KM)
 _SAMPLES = 100
@@ -95,8 +93,7 @@ class Projected(Grid):
         described = self._transformer.target_crs.to_cf()
         if described.get("grid_mapping_name") != "geostationary":
             return np.ones(lat.shape, bool)
-        from_nadir = distance_km(lat, lon, 0, described["longitude_of_projection_origin"]) / _KM_PER_DEGREE
-        return from_nadir <= MAX_DEGREES_FROM_NADIR
+        return in_view(lat, lon, described["longitude_of_projection_origin"])
 
     def _sample(self) -> tuple[np.ndarray, np.ndarray]:
         y, x = (np.linspace(axis.min(), axis.max(), _SAMPLES) for axis in (self.north, self.east))
