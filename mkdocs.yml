@@ -66,6 +66,7 @@ nav:
       - Tracks: reference/tracks.md
       - Ensemble outlooks: reference/outlooks.md
       - Pictures and the web page: reference/plots.md
+      - Climatologies: reference/climatology.md
       - Best tracks and labels: reference/best-tracks.md
       - Evaluating and calibrating: reference/evaluation.md
       - HTTP service: reference/service.md

@@ -94,9 +94,11 @@ def test_the_forecasters_guide(follow, tmp_path):
 
 
 def test_the_climate_scientists_guide(follow, tmp_path):
-    assert re.search(r"^WP +2$", follow("guides/climate-scientist.md"), re.MULTILINE)
-    assert pd.read_csv(tmp_path / "run" / "tracks.csv").groupby("track_id").size().tolist() == [12, 12]
-    assert (tmp_path / "run" / "tracks.nc").is_file()
+    printed = follow("guides/climate-scientist.md")
+    assert "storms per year change: 1.3 (" in printed and "storms per year bias: -0.3 (" in printed
+    storms = pd.read_csv(tmp_path / "report" / "storms.csv")
+    assert storms.groupby("run", sort=False).size().to_dict() == {"control": 4, "warm": 8, "observed": 5}
+    assert (tmp_path / "control" / "tracks.nc").is_file() and (tmp_path / "my-taylor.pdf").is_file()
 
 
 def test_the_operators_guide(follow):
