@@ -35,8 +35,10 @@ $(BIN)/python:
 
 .venv/installed-: pyproject.toml | $(BIN)/python
 	$(PIP) --editable .
+	$(BIN)/python -m compileall -q service
 	touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/python
 	$(PIP) --editable ".[$*]"
+	$(BIN)/python -m compileall -q service
 	touch $@

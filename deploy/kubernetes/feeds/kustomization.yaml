@@ -15,7 +15,7 @@ patches:
       metadata: {name: tcdetect}
       spec:
         replicas: 1
-        strategy: {type: Recreate}
+        strategy: {type: Recreate, rollingUpdate: null}
         template:
           spec:
             securityContext: {fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch}

@@ -3,6 +3,9 @@ kind: Deployment
 metadata:
   name: tcdetect
 spec:
+  # A pod gives up its GPU before the new one asks for it, so that no spare one is needed.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   template:
     spec:
       # Kubernetes would otherwise set TCDETECT_PORT to the Service's URL.

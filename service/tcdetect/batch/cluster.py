@@ -186,7 +186,7 @@ def _detector(bundle: Bundle, placement: _Placement) -> Detector:
     """This worker's one model."""
     device = placement.device
     if placement.gpus and (index := placement.gpus[int(get_worker().name) % len(placement.gpus)]):
-        device = str(parse_device(device)._replace(kind="cuda", gpu=index))
+        device = str(parse_device(device)._replace(gpu=index))
     backend = shared_backend(bundle.graph, device, placement.threads)
     _in_use[:] = [backend]
     return Detector(bundle.manifest, backend)

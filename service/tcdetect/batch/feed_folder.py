@@ -7,8 +7,6 @@ from functools import cached_property, partial, reduce
 from math import prod
 from pathlib import Path
 
-import dask
-import dask.array
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -96,6 +94,9 @@ class FeedFolder:
             by_time[second].append(self._path / MAPS / name)
         region = self._region
         pattern = _placed(by_time[max(by_time)][0], region)
+        # Imported late, since it takes longer than scoring a region.
+        import dask.array
+
         join = dask.delayed(partial(_joined, region=region, pattern=pattern))
         steps = [join(paths) for paths in by_time.values()]
 

@@ -22,7 +22,7 @@ from tcdetect.batch.summary import (
 from tcdetect.batch.timeline import check_periods, joint_calendar, scored_times
 from tcdetect.batch.workspace import Workspace, claimed
 from tcdetect.errors import BlankStartError, InputError, NeedsDailyError
-from tcdetect.inference.backends.devices import parse_device
+from tcdetect.inference.backends.devices import parse_device, precision_of
 from tcdetect.inference.bundle import AUTO, DAILY, ENSEMBLE
 from tcdetect.notices import warn
 from tcdetect.outputs import CYCLONE
@@ -117,6 +117,7 @@ def score(
                 model_fingerprint=bundle.fingerprint,
                 model_was_shipped=was_shipped,
                 reading=reading,
+                precision=precision_of(device),
             )
             workspace = Workspace(
                 folder, record or FolderRecord(settings=settings), settings, bundle, overwrite

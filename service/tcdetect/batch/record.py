@@ -41,6 +41,7 @@ class ScoringSettings(BaseModel):
     model_fingerprint: str
     model_was_shipped: bool = False
     reading: ReadOptions
+    precision: str = "float32"
 
     def differences(self, wanted: "ScoringSettings") -> list[str]:
         found = [
@@ -48,6 +49,8 @@ class ScoringSettings(BaseModel):
             for name, old in vars(self.reading).items()
             if old != (new := getattr(wanted.reading, name))
         ]
+        if self.precision != wanted.precision:
+            found.append(f"a ⟦device⟧ in {self.precision}, not {wanted.precision}")
         if self.model_fingerprint != wanted.model_fingerprint:
             old, new = (f"{each.model} ({each.model_fingerprint[:8]})" for each in (self, wanted))
             found.insert(0, f"the model {old}, not {new}")
@@ -111,7 +114,7 @@ class InputEntry(Survey):
     @classmethod
     def of(cls, survey: Survey, settings: ScoringSettings) -> "InputEntry":
         """Its work is named for all that makes it, so that only a run which would do the same can find it."""
-        made_by = (dict(survey), settings.model_fingerprint, settings.reading)
+        made_by = (dict(survey), settings.model_fingerprint, settings.reading, settings.precision)
         return cls(**dict(survey), work=checksum(ascii(made_by).encode())[:20])
 
 

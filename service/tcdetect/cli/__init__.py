@@ -6,6 +6,7 @@ import typer
 
 from tcdetect import __version__
 from tcdetect.cli.calibrate import calibrate
+from tcdetect.cli.check_device import check_device
 from tcdetect.cli.classify import classify
 from tcdetect.cli.climatology import climatology
 from tcdetect.cli.console import run
@@ -56,6 +57,7 @@ for command in (
     inspect,
     evaluate,
     calibrate,
+    check_device,
 ):
     app.command()(command)
 app.command(cls=ServeCommand)(serve)

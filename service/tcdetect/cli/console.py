@@ -36,6 +36,9 @@ def run(app: typer.Typer) -> None:
     except (TcdetectError, OSError) as error:
         note(f"Error: {marked(error)}")
         sys.exit(2)
+    finally:
+        # Or Python would collect them all on its way out.
+        gc.freeze()
 
 
 def _format_warning(usual: Callable[..., str], message: Any, category: type[Warning], *place: Any) -> str:

@@ -9,7 +9,10 @@ _MODELS = "ensemble, fast, daily or a bundle's folder. auto is ensemble, or dail
 
 Model = Annotated[str, Option(metavar="NAME_OR_DIR", help=_MODELS)]
 Device = Annotated[
-    str, Option(metavar="auto|cpu|cuda[:N]", help="Where the model runs. cuda+tf32 rounds, for speed.")
+    str,
+    Option(
+        metavar="auto|cpu|cuda[:N]", help="Where the model runs. cpu+bf16 and cuda+tf32 round, for speed."
+    ),
 ]
 Variable = Annotated[str | None, Option(help="The variable to read, where several could be meant.")]
 Units = Annotated[

@@ -1,4 +1,6 @@
 import os
+import signal
+import sys
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -14,6 +16,8 @@ def serve(context: Context) -> None:
 
     Each flag has a variable, which it outranks: --max-steps is TCDETECT_MAX_STEPS.
     """
+    # Process 1 of a container ignores a signal that it has no handler for. Nothing needs draining yet.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     from tcdetect.server.settings import ServerSettings
 
     if os.name != "posix":

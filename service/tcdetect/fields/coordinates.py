@@ -1,5 +1,6 @@
 """Finding where a field's cells lie, under the names `lat` and `lon`, or `y`, `x` and `crs`."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from cf_xarray.criteria import coordinate_criteria
 
 from tcdetect.errors import InputError
 from tcdetect.fields.grids.limb import in_view, satellite_of
@@ -28,6 +28,7 @@ _STANDARD_NAMES = {
     "y": ("projection_y_coordinate", "projection_y_angular_coordinate", "grid_latitude"),
     "x": ("projection_x_coordinate", "projection_x_angular_coordinate", "grid_longitude"),
 }
+_CF_UNITS = {"latitude": "degrees?(_north|_?N)", "longitude": "degrees?(_east|_?E)"}
 _ALWAYS_RADIANS = ("latcell", "loncell")
 _KILOMETRES = ("km", "kilometer", "kilometers", "kilometre", "kilometres")
 _SATELLITE_HEIGHT = "perspective_point_height"
@@ -159,7 +160,7 @@ def _is(axis: str, name: str, variable: xr.Variable) -> bool:
             return other == axis
     if axis in ("x", "y"):
         return name.lower() in _NAMES[axis] or text_of(variable, "axis").lower() == axis
-    return name.lower() in _NAMES[axis] or text_of(variable, "units") in coordinate_criteria[axis]["units"]
+    return name.lower() in _NAMES[axis] or bool(re.fullmatch(_CF_UNITS[axis], text_of(variable, "units")))
 
 
 def _as_axes(lat: xr.Variable, lon: xr.Variable) -> tuple[xr.Variable, xr.Variable]:

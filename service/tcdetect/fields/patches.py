@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
-from PIL import Image
 
 from tcdetect.errors import InputError, TooLargeError
 from tcdetect.fields.formats import open_sources, reporting_damage
@@ -239,6 +238,8 @@ class _TiffPatches(Patches):
 
 
 def _read_tiff(path: Path) -> np.ndarray:
+    from PIL import Image
+
     content = inflated(path) if path.suffix.lower() in COMPRESSED_SUFFIXES else nullcontext(path)
     try:
         with content as plain, Image.open(plain, formats=["TIFF"]) as image:

@@ -121,7 +121,8 @@ class Detector:
         Args:
             model: A shipped bundle's name, a bundle's folder, or a bundle in memory. "auto" is
                 `ensemble`, which hands a field that is too coarse or too long a mean for it to `daily`.
-            device: "auto", "cpu", "cuda", "cuda:N" or "cuda+tf32". Only "auto" falls back to the CPU.
+            device: "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU. "cpu+bf16" and
+                "cuda+tf32" round more coarsely, for speed.
             threads: For inference on the CPU. By default, all cores.
             dense: False scores window by window, which is slower and gives the same numbers.
 
@@ -226,8 +227,9 @@ class Detector:
             return self._score_nest(olr, layout, observer)
         regrid = regridder_for(olr)
         values = olr.variable.transpose(*layout.steps, *regrid.dims)
+        precision = self.backend.device.precision
         if values.chunks is None:
-            return build_maps(self._score_steps(values, regrid, observer), layout, self.manifest)
+            return build_maps(self._score_steps(values, regrid, observer), layout, self.manifest, precision)
         shape = {"channel": self._channels, "row": layout.region.rows, "column": layout.region.columns}
         scores = xr.apply_ufunc(
             self._score_steps,
@@ -238,7 +240,7 @@ class Detector:
             dask="parallelized",
             dask_gufunc_kwargs={"output_sizes": shape, "meta": np.empty(0, np.float32)},
         )
-        return build_maps(scores.data, layout, self.manifest)
+        return build_maps(scores.data, layout, self.manifest, precision)
 
     def classify(self, patches: Patches, observer: Observer | None = None) -> pd.DataFrame:
         """Score the central 64×64 pixels of each patch.
@@ -375,7 +377,9 @@ class Detector:
                 )
                 windows[step] = regrid.inside.sum()
             observer.scored(pixels, inside, scores[step])
-        return build_maps(scores, replace(layout, windows=windows), self.manifest)
+        return build_maps(
+            scores, replace(layout, windows=windows), self.manifest, self.backend.device.precision
+        )
 
     def __dask_tokenize__(self) -> tuple[Any, ...]:
         return (

@@ -103,7 +103,7 @@ def _winds_within_grade(layers: dict[str, Any], grade: Any) -> dict[str, Any]:
     return {"wind": wind, "wind_low": low, "wind_high": high}
 
 
-def build_maps(scores: Any, layout: MapLayout, manifest: Manifest) -> xr.Dataset:
+def build_maps(scores: Any, layout: MapLayout, manifest: Manifest, precision: str) -> xr.Dataset:
     """`scores` is a NumPy or Dask array of (*steps, channel, row, column)."""
     layers = interpret(np.moveaxis(scores, -3, 0), manifest)
     variables = {name: ([*layout.steps, "lat", "lon"], layer) for name, layer in layers.items()}
@@ -137,6 +137,7 @@ def build_maps(scores: Any, layout: MapLayout, manifest: Manifest) -> xr.Dataset
         history=f"Scored by {_SOURCE} with the model {manifest.name}",
         format_version=FORMAT_VERSION,
         model=manifest.name,
+        precision=precision,
         model_sha256=manifest.sha256[GRAPH_FILE],
         threshold_recall=manifest.thresholds.recall or np.nan,
         threshold_probability=manifest.thresholds.probability,

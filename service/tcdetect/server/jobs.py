@@ -94,7 +94,7 @@ class Report(Observer):
     steps: list[StepSummary] = field(default_factory=list)
     newest_time: float = 0
     warnings: list[str] = field(default_factory=list)
-    reading: dict[str, str] = field(default_factory=dict)  # the variable and units that were used
+    reading: dict[str, str] = field(default_factory=dict)  # the variable, units and precision that were used
 
     def add(self, stage: str, seconds: float) -> None:
         self.seconds[stage] = self.seconds.get(stage, 0) + seconds

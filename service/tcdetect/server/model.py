@@ -6,6 +6,7 @@ import logging
 import numpy as np
 
 from tcdetect.errors import BundleError, TcdetectError
+from tcdetect.inference.backends.devices import GPU_TILE
 from tcdetect.inference.bundle import AUTO, DAILY, ENSEMBLE, Bundle
 from tcdetect.inference.detector import Detector
 from tcdetect.lattice import pixels_spanned
@@ -76,10 +77,12 @@ class ServedModel:
 
     def _warm(self, detector: Detector) -> None:
         settings = self._settings
-        olr = np.full([pixels_spanned(n) for n in _WARMING_WINDOWS], detector.manifest.training_olr.mean)
+        # On a GPU the first run of each shape is slow, and most fields are global.
+        windows = GPU_TILE if detector.backend.tile == GPU_TILE and detector.dense else _WARMING_WINDOWS
+        olr = np.full([pixels_spanned(n) for n in windows], detector.manifest.training_olr.mean)
         remedy = "Export the bundle again."
         try:
-            scores = detector.score_pixels(olr, np.ones(_WARMING_WINDOWS, dtype=bool))
+            scores = detector.score_pixels(olr, np.ones(windows, dtype=bool))
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise BundleError(
                 f"{settings.model} does not give {detector.manifest.channels.count} maps ({error}). {remedy}"

@@ -52,7 +52,14 @@ _SCHEMAS = {
 }
 _DOWNLOAD_NAMES = {"netcdf": "maps.nc", "csv": "patches.csv"}
 # Proxies allow 4 kB for all headers.
-_LONGEST_HEADER = {"Warnings": 2_000, "Variable": 200, "Units": 50, "Scored-Fraction": 20, "Model": 200}
+_LONGEST_HEADER = {
+    "Warnings": 2_000,
+    "Variable": 200,
+    "Units": 50,
+    "Precision": 20,
+    "Scored-Fraction": 20,
+    "Model": 200,
+}
 _PLAIN = " " + punctuation.replace("%", "")
 
 

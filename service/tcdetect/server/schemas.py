@@ -110,6 +110,7 @@ class Detections(BaseModel):
     members: list[int | float | str] = Field(description="Empty unless the file is an ensemble.")
     variable: str = Field(description="The one that was read.", examples=["Tb"])
     units: str = Field(description="Those in which it was taken to be.", examples=["K"])
+    precision: str = Field(description="The arithmetic: float32, tf32 or bf16.", examples=["float32"])
     scored_fraction: list[Probability] = Field(
         description="The share of the field's windows that were scored, for each time and each member in it."
     )

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from tcdetect import grades
 from tcdetect.calendars import elapsed_hours
@@ -85,9 +85,13 @@ def _following(peaks: pd.DataFrame, is_cyclone: np.ndarray, is_doubtful: np.ndar
     widest = POSITION_SLACK_KM + drift_km(np.array(_HOP_HOURS), _DRIFT_KMH)
     points = np.column_stack([places, hours * widest / _HOP_HOURS, 2 * widest * member])
     doubtful, front = (np.flatnonzero(rows & ~np.isnan(hours)) for rows in (is_doubtful, is_cyclone))
-    last_usual, tree = np.where(is_cyclone, hours, -np.inf), KDTree(points[doubtful])
-    while front.size and doubtful.size:
-        pairs = KDTree(points[front]).sparse_distance_matrix(tree, widest + 1, np.inf, output_type="ndarray")
+    if not (front.size and doubtful.size) or hours[doubtful].max() <= hours[front].min():
+        return np.zeros_like(is_doubtful)
+    last_usual, tree = np.where(is_cyclone, hours, -np.inf), scipy.spatial.KDTree(points[doubtful])
+    while front.size:
+        pairs = scipy.spatial.KDTree(points[front]).sparse_distance_matrix(
+            tree, widest + 1, np.inf, output_type="ndarray"
+        )
         earlier, later = front[pairs["i"]], doubtful[pairs["j"]]
         elapsed = hours[later] - hours[earlier]
         reach = POSITION_SLACK_KM + drift_km(np.maximum(elapsed, 0), _DRIFT_KMH)

@@ -7,7 +7,7 @@ track astray. Precursors then fill the gaps in those tracks, and lastly lengthen
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from tcdetect.sphere import EARTH_RADIUS_KM, unit_vectors
 from tcdetect.storms.link_rules import LinkRules
@@ -145,7 +145,7 @@ def closeness(expected: np.ndarray, places: np.ndarray, radius_km: np.ndarray) -
 
 
 def best_pairs(gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows, columns = linear_sum_assignment(gain, maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(gain, maximize=True)
     allowed = gain[rows, columns] > 0
     return rows[allowed], columns[allowed]
 

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from tcdetect.calendars import elapsed_hours
 from tcdetect.errors import InputError
@@ -149,9 +147,10 @@ def _chains(points: pd.DataFrame, rules: LinkRules) -> np.ndarray:
         hours, lat, lon, is_cyclone = columns
         following = find_successors(hours, lat, lon, is_cyclone, rules)
         successor[rows] = np.where(following == NONE, NONE, np.asarray(rows)[following])
-    linked = np.flatnonzero(successor != NONE)
-    links = coo_array((np.ones(len(linked), bool), (linked, successor[linked])), shape=(len(points),) * 2)
-    chains = connected_components(links, directed=False)[1]
+    # Each point leaps ever further along its chain, until all have reached their chain's last.
+    chains = np.where(successor == NONE, np.arange(len(points)), successor)
+    while not np.array_equal(chains, further := chains[chains]):
+        chains = further
     # What came long before a cyclone becomes a track of its own.
     genesis = points["hours"].where(points["is_cyclone"]).groupby(chains).transform("min")
     return 2 * chains + (genesis - points["hours"] > rules.max_lead_hours + TIME_SLACK_HOURS).to_numpy()

@@ -1,5 +1,7 @@
 """Weights along one axis, and their product along two."""
 
+from math import gcd
+
 import numpy as np
 from scipy import sparse
 
@@ -84,7 +86,7 @@ class Separable:
     of `columns` are several times faster.
     """
 
-    _BLOCK = 32
+    _BLOCK, _ROWS = 32, 32
 
     def __init__(self, rows: sparse.csr_array, columns: sparse.csr_array) -> None:
         self._rows, self._width = rows, columns.shape[0]
@@ -100,6 +102,10 @@ class Separable:
     def __call__(self, plane: np.ndarray) -> np.ndarray:
         partial = self._rows @ plane
         result = np.empty((len(partial), self._width), np.float32)
+        # In stacks of a few rows. On more, BLAS wakes threads that then spin on the cores of the model.
+        stacks, out = (
+            each.reshape(-1, gcd(len(each), self._ROWS), each.shape[1]) for each in (partial, result)
+        )
         for targets, cells, weights in self._blocks:
-            np.matmul(partial[:, cells], weights, out=result[:, targets])
+            np.matmul(stacks[..., cells], weights, out=out[..., targets])
         return result

@@ -12,6 +12,7 @@ from tcdetect.lattice import GLOBAL_COLUMNS
 BACKENDS = {
     "auto": "tcdetect.inference.backends.onnx_runtime:OnnxRuntime",
     "cpu": "tcdetect.inference.backends.onnx_runtime:OnnxRuntime",
+    "cpu+bf16": "tcdetect.inference.backends.openvino:OpenVino",
     "cuda": "tcdetect.inference.backends.onnx_runtime:OnnxRuntime",
     "cuda+tf32": "tcdetect.inference.backends.onnx_runtime:OnnxRuntime",
 }
@@ -39,16 +40,25 @@ class DeviceInUse(NamedTuple):
     provider: str
     cpu_reason: str | None = None  # why `auto` chose the CPU, if it did
 
+    @property
+    def precision(self) -> str:
+        return precision_of(self.name)
+
     def __str__(self) -> str:
         return self.name + (f" ({self.cpu_reason})" if self.cpu_reason else "")
 
 
 def parse_device(device: str) -> DeviceChoice:
-    if match := re.fullmatch(r"([a-z]+)(?:(?<=cuda):(\d{1,3}))?(\+\w+|)", device.lower()):
+    if match := re.fullmatch(r"([a-z]+)(?:(?:(?<=cuda)|(?<=auto)):(\d{1,3}))?(\+\w+|)", device.lower()):
         choice = DeviceChoice(match[1], int(match[2]) if match[2] else None, match[3])
         if choice.entry in BACKENDS:
             return choice
     raise DeviceError(f"Unknown device '{device}'; expected {', '.join(BACKENDS)}, or cuda:N for one GPU.")
+
+
+def precision_of(device: str) -> str:
+    """The arithmetic: float32, or the tf32 or bf16 that the device's name asks for."""
+    return device.lower().partition("+")[2] or "float32"
 
 
 def visible_gpus() -> int | None:
@@ -67,4 +77,4 @@ def gpus_for(device: str) -> list[int]:
     choice = parse_device(device)
     if choice.gpu is not None:
         return [choice.gpu]
-    return [] if choice.kind == "cpu" else list(range(visible_gpus() or 0))
+    return list(range(visible_gpus() or 0)) if choice.kind in ("auto", "cuda") else []

@@ -6,26 +6,34 @@ Inputs are padded to a few shapes, and each shape keeps a session and a buffer o
 import threading
 from collections.abc import Callable
 from functools import lru_cache
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 import onnxruntime as ort
 
+from tcdetect.inference.backends.devices import GPU_TILE
 from tcdetect.lattice import WINDOW, pixels_spanned, windows_within
 
 # A global field, of 81 rows and 320 columns, needs no padding.
 _WINDOW_STEPS = (27, 32)
 _SHAPES_KEPT = 6
+# No run is larger than a global field, so that four workers can share a GPU.
+_MOST_PIXELS = prod(map(pixels_spanned, GPU_TILE))
+# Few sizes of batch, so that patches leave room among the shapes that are kept.
+_BATCHES = (1, 4, 32, 128)
 
 
 def padded_shape(images: int, height: int, width: int) -> tuple[int, ...]:
-    batch = 1 << (images - 1).bit_length()
-    if height == width == WINDOW:
-        # Graphs that are not window-exact take no other size.
-        return batch, height, width
-    windows = map(windows_within, (height, width))
-    sides = (pixels_spanned(ceil(n / step) * step) for n, step in zip(windows, _WINDOW_STEPS, strict=True))
-    return batch, *map(max, sides, (height, width))
+    """Of one run. It holds fewer than `images` if they would not fit."""
+    # Graphs that are not window-exact take no other size than one window.
+    if not height == width == WINDOW:
+        windows = map(windows_within, (height, width))
+        sides = (
+            pixels_spanned(ceil(n / step) * step) for n, step in zip(windows, _WINDOW_STEPS, strict=True)
+        )
+        height, width = map(max, sides, (height, width))
+    fitting = [batch for batch in _BATCHES if batch == 1 or batch * height * width <= _MOST_PIXELS]
+    return next((batch for batch in fitting if batch >= images), fitting[-1]), height, width
 
 
 class FixedShapes:
@@ -38,6 +46,10 @@ class FixedShapes:
     def __call__(self, images: np.ndarray) -> np.ndarray:
         count, height, width = images.shape
         shape = padded_shape(count, height, width)
+        if count > shape[0]:
+            return np.concatenate(
+                [self(images[first : first + shape[0]]) for first in range(0, count, shape[0])]
+            )
         if shape != images.shape:
             images = np.pad(images, [(0, more) for more in np.subtract(shape, images.shape)])
         with self._turn:

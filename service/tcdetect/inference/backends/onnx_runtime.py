@@ -20,6 +20,12 @@ OUTPUT_NAME = "scores"
 
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
+# The wheel has kernels for these alone, and no PTX from which the driver could make others.
+_CAPABILITIES = "7.5, 8.x, 9.0 or 12.0"
+_FATAL_ONLY = 4
+
+# Its own lines would break the service's log of JSON. Whatever matters is also raised.
+ort.set_default_logger_severity(_FATAL_ONLY)
 
 
 class OnnxRuntime:
@@ -36,8 +42,8 @@ class OnnxRuntime:
             except DeviceError as error:
                 if choice.kind == "cuda":
                     raise DeviceError(
-                        f"CUDA was asked for, but {error}. Install the NVIDIA driver and tcdetect's cuda "
-                        "extra, or use ⟦device=cpu⟧."
+                        f"CUDA was asked for, but {error}. It needs the NVIDIA driver, tcdetect's cuda extra "
+                        f"and a GPU of compute capability {_CAPABILITIES}. Otherwise use ⟦device=cpu⟧."
                     ) from error
                 cpu_reason = str(error)
             else:
@@ -55,7 +61,7 @@ class OnnxRuntime:
     def _options(self) -> ort.SessionOptions:
         options = ort.SessionOptions()
         options.intra_op_num_threads = self.threads
-        options.log_severity_level = 4
+        options.log_severity_level = _FATAL_ONLY
         # Spinning between runs would take the cores from reading and regridding.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # A plan for each input shape would let memory grow with every new size of field.
@@ -82,13 +88,18 @@ class OnnxRuntime:
         settings = {"device_id": gpu.gpu, "use_tf32": tf32, "cudnn_conv_algo_search": "HEURISTIC"}
         providers = [(CUDA, settings), CPU]
         start = partial(ort.InferenceSession, graph, self._options(), providers, enable_fallback=False)
+        run = FixedShapes(partial(_on_the_gpu, start), gpu.kind, gpu.gpu or 0)
         # ONNX Runtime prints its complaints to standard output, where our results go.
         with contextlib.redirect_stdout(io.StringIO()):
             ort.preload_dlls()
-            try:
-                provider = start().get_providers()[0]
-            except Exception as error:
-                raise DeviceError(f"GPU {gpu.gpu} did not start ({error})") from error
-        if provider != CUDA:
-            raise DeviceError("ONNX Runtime could not load the CUDA and cuDNN libraries")
-        return FixedShapes(start, gpu.kind, gpu.gpu or 0)
+            # Imported here, since only a GPU needs the generated storm.
+            from tcdetect.inference.backends.agreement import prove
+
+            prove(run, self._on_cpu(graph), gpu)
+        return run
+
+
+def _on_the_gpu(start: Callable[[], ort.InferenceSession]) -> ort.InferenceSession:
+    if (session := start()).get_providers()[0] != CUDA:
+        raise DeviceError("ONNX Runtime could not load the CUDA and cuDNN libraries")
+    return session

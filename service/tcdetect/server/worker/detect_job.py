@@ -76,6 +76,7 @@ def score_upload(
             maps = detector.detect(choose(olr), observer=watch)
     report.warnings = [upload.reworded(sentence) for sentence in notices.sentences()]
     report.reading = {key: upload.reworded(maps.attrs[f"input_{key}"]) for key in ("variable", "units")}
+    report.reading["precision"] = maps.attrs["precision"]
     report.windows, report.newest_time = int(maps["probability"].count()), newest_past_time(maps)
     return maps
 
