@@ -27,6 +27,7 @@ def rings(topology: dict[str, Any]) -> Iterator[np.ndarray]:
             points = np.concatenate([arcs[index] if index >= 0 else arcs[~index][::-1] for index in ring])
             # Land that crosses the date line stays in one piece, so no false coast is drawn there.
             points[:, 0] = np.unwrap(points[:, 0], period=360)
+            points[:, 0] -= 360 * round((points[:, 0].min() + points[:, 0].max()) / 720)
             yield points
 
 

@@ -30,7 +30,9 @@ def browser():
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
-    with running_service(folder, "--model", save_tiny_bundle(folder / "tiny"), "--workers", 1) as service:
+    with running_service(
+        folder, "--model", save_tiny_bundle(folder / "tiny"), "--workers", 1, "--feeds", folder / "feeds"
+    ) as service:
         yield service
 
 

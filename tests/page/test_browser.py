@@ -3,6 +3,7 @@ import json
 import re
 from base64 import b64encode
 
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
@@ -14,7 +15,8 @@ from benchmarks.serving import KEY
 from benchmarks.tiny_bundle import save_tiny_bundle
 from tcdetect.cli import app
 from tcdetect.fields.synthetic import DEMO_STORMS, DrawnStorm, synthetic_field
-from tcdetect.plots.palette import RAMPS
+from tcdetect.grades import GRADE_NAMES
+from tcdetect.plots.palette import GRADE_LABELS, RAMPS
 
 DETECT = "**/v1/detect?*"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -37,7 +39,10 @@ def drawn(page):
 
 def small_field(lat=15, lon=140, storms=True):
     box = (lat - 7, lat + 7, lon - 8, lon + 8)
-    return synthetic_field([DrawnStorm(lat, lon)] * storms, south_north_west_east=box, steps=2)
+    in_season = "2000-09-01" if lat > 0 else "2000-02-01"
+    return synthetic_field(
+        [DrawnStorm(lat, lon)] * storms, south_north_west_east=box, steps=2, start=in_season
+    )
 
 
 def as_file(field):
@@ -87,6 +92,8 @@ def test_the_sample_is_scored_by_keyboard_after_asking_for_the_key(open_page):
     expect(page.locator("#summary")).to_have_text("2000-09-01 00:00 UTC · 2 cyclones")
     expect(page.locator("#summary")).to_be_focused()
     expect(page.get_by_text("Synthetic, not real weather")).to_be_visible()
+    expect(page.get_by_role("status")).to_have_text("Scored the sample: 2000-09-01 00:00 UTC · 2 cyclones")
+    expect(page.get_by_label("Key to the map")).to_contain_text(GRADE_LABELS[-1])
     assert sum("v1/detect" in url for url in urls) == 1
     assert not any(KEY in url for url in urls)
     assert page.evaluate("localStorage.length + sessionStorage.length + document.cookie.length") == 0
@@ -102,7 +109,7 @@ def test_a_dropped_file_across_the_date_line_is_drawn_where_its_storm_is(open_pa
     expect(page.locator("#synthetic")).to_be_hidden()
 
     page.select_option("#layer", "")
-    page.get_by_label("Show cyclone 1 on the map").click()
+    page.get_by_label("Show storm 1 on the map").click()
     assert place_at(drawn(page)) == pytest.approx((-15, -179), abs=0.8)
     picture = Image.open(io.BytesIO(page.locator("#map").screenshot())).convert("L")
     # Just outside the ring lies the storm's cold, bright cloud.
@@ -120,7 +127,7 @@ def test_stepping_through_time_changes_the_table_and_the_picture(open_result, an
     shown = [
         float(text.split("°")[0]) for text in page.locator("#cyclones td:nth-child(2)").all_inner_texts()
     ]
-    assert shown == pytest.approx([row["lat"] for row in last], abs=0.051)
+    assert sorted(shown) == pytest.approx(sorted(row["lat"] for row in last), abs=0.051)
     assert drawn(page).locator("#map").screenshot() != first
 
     page.get_by_label("Earlier time").click()
@@ -129,6 +136,46 @@ def test_stepping_through_time_changes_the_table_and_the_picture(open_result, an
     with_next_frame = page.locator("#step-count").filter(has_not_text="3 / 4")
     expect(with_next_frame).to_be_visible()
     expect(page.get_by_role("button", name="Pause")).to_be_visible()
+
+
+def test_a_storm_keeps_its_number_selection_and_focus(open_page, answer):
+    # The storms take turns to come first, and the selected one is missed at one time.
+    rows = sorted(zip(answer["systems"], answer["detections"], strict=True), key=lambda pair: pair[1]["time"])
+    rows = [pair for pair in rows if (pair[0], pair[1]["time"]) != (2, answer["times"][2])]
+    rows.sort(key=lambda pair: (pair[1]["time"], pair[0] * (-1) ** answer["times"].index(pair[1]["time"])))
+    systems, detections = zip(*rows, strict=True)
+    page = open_page()
+    page.clock.install()
+    page.route(
+        DETECT, lambda route: route.fulfill(json=answer | {"systems": systems, "detections": detections})
+    )
+    upload(page)
+    page.get_by_role("button", name="Play").click()
+    button, chosen = page.get_by_label("Show storm 2 on the map"), page.locator("tr[aria-current=true]")
+    button.click(delay=500)
+    seen = set()
+    while len(seen) < 4:
+        page.clock.run_for(400)
+        seen.add(chosen.inner_text())
+        assert button.evaluate("button => button === document.activeElement")
+    lons = [float(lon) for text in seen for lon in re.findall(r"([\d.]+)°E", text)]
+    assert len(lons) == 3 and max(lons) - min(lons) < 5 and any("not seen" in text for text in seen)
+    page.select_option("#layer", "probability")
+    expect(chosen.get_by_role("button")).to_have_text("2")
+    expect(page.get_by_role("region", name="Storm 2")).to_be_visible()
+
+
+@pytest.mark.parametrize(("lat", "lon"), [(15, 80), (-20, 35), (20, -75), (-17, 179)])
+def test_every_part_of_the_globe_has_its_coasts(open_page, answer, lat, lon):
+    edges = {"south": lat - 3, "north": lat + 3, "west": lon - 3, "east": lon + 3}
+    layers = [{name: layer | edges for name, layer in step.items()} for step in answer["layers"]]
+    page = open_page()
+    page.route(DETECT, lambda route: route.fulfill(json=answer | {"layers": layers}))
+    upload(page)
+    page.select_option("#layer", "")
+    picture = np.array(Image.open(io.BytesIO(drawn(page).locator("#map").screenshot())).convert("RGB"), int)
+    # Nothing else there is redder than it is blue.
+    assert (picture[..., 0] - picture[..., 2] > 30).sum() > 100
 
 
 def test_the_map_pans_and_zooms_by_keyboard_and_mouse(open_result):
@@ -165,18 +212,24 @@ def test_a_phone_shows_everything_without_sideways_scrolling_and_pinches(open_re
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
     assert span(page) == pytest.approx(whole / 2, rel=0.05)
 
-    page.get_by_label("Show cyclone 1 on the map").tap()
+    page.get_by_label("Show storm 1 on the map").tap()
     assert any(place_at(page) == pytest.approx(storm[:2], abs=0.8) for storm in DEMO_STORMS)
+    page.locator("footer").scroll_into_view_if_needed()
+    expect(page.locator("#summary")).to_be_in_viewport(ratio=1)
 
 
 def test_downloads_hold_the_answer(open_result, answer):
     page = open_result()
     saved = {}
-    for name in ("NetCDF", "CSV"):
+    for name in ("Maps", "Detections", "Tracks"):
         with page.expect_download() as download:
             page.get_by_role("button", name=name).click()
         saved[download.value.suggested_filename] = download.value.path()
-    assert pd.read_csv(saved["field-detections.csv"]).to_dict("records") == answer["detections"]
+    for name in ("detections", "tracks"):
+        table = pd.read_csv(saved[f"field-{name}.csv"])
+        meanings = table.pop("grade_meaning").str.removeprefix("10-minute wind ").str.replace(" ", "_")
+        assert meanings.tolist() == [GRADE_NAMES[grade] for grade in table["grade"]]
+        assert table.to_dict("records") == answer[name] != []
     assert xr.load_dataset(saved["field-maps.nc"], engine="netcdf4")["detected"].max() == 2
 
 
@@ -193,7 +246,7 @@ def test_members_are_chosen_and_names_from_a_file_stay_text(open_page):
     expect(page.locator("#source")).to_contain_text(MARKUP)
     assert page.locator("main img").count() == 0
     with page.expect_download() as download:
-        page.get_by_role("button", name="CSV").click()
+        page.get_by_role("button", name="Detections").click()
     assert set(pd.read_csv(download.value.path())["member"]) == {"'=1+1,x"}
 
 
@@ -222,6 +275,9 @@ def test_options_do_not_outlive_their_file_and_an_override_is_shown(open_page):
     upload(page, in_kelvin, "first.nc")
     expect(page.locator("#source")).to_contain_text("Tb in W m-2")
     expect(page.get_by_label("Warnings")).to_contain_text("W m-2")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Maps").click()
+    assert xr.load_dataset(download.value.path(), engine="netcdf4").attrs["input"] == "first.nc"
 
     upload(page, in_kelvin, "second.nc")
     expect(page.locator("#source")).to_contain_text("second.nc · Tb in K")
@@ -265,9 +321,10 @@ def test_passing_faults_are_readable_and_can_be_retried(open_page, answer):
 def test_progress_shows_and_cancelling_ends_the_request(open_page):
     page = open_page()
     page.route(DETECT, lambda route: None)
+    page.route("**/v1/progress/*", lambda route: route.fulfill(json={"scored": 12, "steps": 54}))
     with page.expect_request(DETECT):
         upload(page)
-    expect(page.get_by_role("progressbar", name="field.nc")).to_be_visible()
+    expect(page.get_by_role("progressbar", name="field.nc: 12 of 54 frames")).to_be_visible()
     with page.expect_event("requestfailed"):
         page.get_by_role("button", name="Cancel").click()
     expect(page.locator(".notice:visible")).to_have_count(0)

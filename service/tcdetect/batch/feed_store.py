@@ -1,6 +1,7 @@
 """A feed's database. A frame and all that it causes are one transaction; the feed's other files follow it."""
 
 import json
+import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -123,9 +124,10 @@ class FeedStore:
         about = json.dumps(asdict(origin) | {"region": astuple(origin.region)})
         self._run("INSERT INTO frames VALUES (?, ?, ?, ?)", second, digest, map_name, about)
 
-    def frames(self) -> Iterator[tuple[int, str | None, FrameOrigin]]:
+    def frames(self, since: float = -math.inf) -> Iterator[tuple[int, str | None, FrameOrigin]]:
         """By time, each with the name of its map while it has one."""
-        for second, name, text in self._run("SELECT second, map, about FROM frames ORDER BY second, rowid"):
+        query = "SELECT second, map, about FROM frames WHERE second >= ? ORDER BY second, rowid"
+        for second, name, text in self._run(query, since):
             about = json.loads(text)
             yield second, name, FrameOrigin(**about | {"region": Region(*about["region"])})
 

@@ -16,9 +16,10 @@ from fastapi import Request
 from tcdetect.inference.detector import Detector
 from tcdetect.server.failures import Cause, RequestError
 from tcdetect.server.jobs import Job, Report, Upload
-from tcdetect.server.logs import log, log_fields
+from tcdetect.server.logs import log, log_fields, request_id
 from tcdetect.server.metrics import Metrics
 from tcdetect.server.model import ServedModel
+from tcdetect.server.progress import Progress
 from tcdetect.server.schemas import DetectQuery, JobQuery
 from tcdetect.server.settings import ServerSettings
 from tcdetect.server.uploads import check_declared_size, receive_upload, scratch_folder
@@ -36,6 +37,7 @@ class Scoring:
         self._places, self._accepted = self.pool.size + settings.queue, 0
         self._typical_seconds = 1.0
         self._scratch: Path
+        self._folders: dict[str, Path] = {}  # by request id
         metrics.workers.set(self.pool.size)
         metrics.queue_capacity.set(settings.queue)
         metrics.workers_busy.set_function(lambda: self.pool.busy)
@@ -57,6 +59,7 @@ class Scoring:
         report = Report()
         try:
             with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+                self._folders[request_id.get()] = Path(folder)
                 async with asyncio.timeout(self.limits.deadline_seconds):
                     with report.timing("upload"):
                         upload = await receive_upload(request, Path(folder), self.limits.max_upload_mb)
@@ -72,6 +75,10 @@ class Scoring:
             raise
         finally:
             self._accepted -= 1
+            self._folders.pop(request_id.get(), None)
+
+    def progress(self, request: str) -> Progress:
+        return Progress.load(self._folders[request]) if request in self._folders else Progress()
 
     def _admit(self, request: Request) -> None:
         """Before the body is read, so that the places also bound the disk that uploads take."""

@@ -19,6 +19,7 @@ _POLLED_ROUTES = (
     "/healthz",
     "/readyz",
     "/metrics",
+    "/v1/progress/{request_id}",
     "/v1/feeds",
     "/v1/feeds/{name}/storms",
     "/v1/feeds/{name}/events",

@@ -12,6 +12,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from tcdetect.fields.synthetic import synthetic_field
+from tcdetect.grades import GRADE_NAMES
 from tcdetect.plots import palette
 from tcdetect.plots.area import COASTLINES_FILE
 
@@ -51,11 +52,15 @@ def mount_page(app: FastAPI) -> None:
 
 
 def _palette(_: Request) -> Response:
-    grades = zip(palette.GRADE_LABELS, palette.GRADE_COLOURS, strict=True)
+    grades = zip(palette.GRADE_LABELS, palette.GRADE_COLOURS, GRADE_NAMES, strict=True)
     content = {
-        "grades": [{"label": label, "colour": colour} for label, colour in grades],
+        "grades": [
+            {"label": label, "colour": colour, "meaning": f"10-minute wind {name.replace('_', ' ')}"}
+            for label, colour, name in grades
+        ],
         "ramps": {name: asdict(ramp) for name, ramp in palette.RAMPS.items()},
         "precursor": palette.PRECURSOR_COLOUR,
+        "missing": palette.MISSING_COLOUR,
         "coast": palette.COAST_COLOUR,
     }
     return JSONResponse(content, headers=_HEADERS)

@@ -5,7 +5,7 @@ from string import punctuation
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 
@@ -16,6 +16,7 @@ from tcdetect.server.jobs import MEDIA_TYPES, Report
 from tcdetect.server.metrics import Metrics
 from tcdetect.server.model import ServedModel
 from tcdetect.server.problems import documented
+from tcdetect.server.progress import Progress
 from tcdetect.server.schemas import Classification, ClassifyQuery, Detections, DetectQuery, Health, ModelInfo
 from tcdetect.server.settings import ServerSettings
 
@@ -124,6 +125,13 @@ def v1_routes(scoring: Scoring, settings: ServerSettings) -> APIRouter:
         `curl -F file=@patches.nc localhost:8000/v1/classify`
         """
         return await answer(request, query)
+
+    @router.get("/progress/{request_id}", responses=documented(Cause.BAD_REQUEST))
+    async def progress(
+        request_id: Annotated[str, Path(pattern=r"^[A-Za-z0-9_-][A-Za-z0-9_.-]*$")],
+    ) -> Progress:
+        """How many steps are scored, of a file that was sent to `/v1/detect` with this `X-Request-ID`."""
+        return scoring.progress(request_id)
 
     @router.get("/model")
     async def model() -> ModelInfo:

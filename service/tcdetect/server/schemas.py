@@ -89,6 +89,7 @@ Detection = create_model(
     lead_hours=(float | None, Field(None, description="Only for forecasts: from `start` to `time`.")),
     member=(int | float | str | None, Field(None, description="Only for ensembles.")),
 )
+TrackRow = create_model("TrackRow", __base__=Detection, __doc__="A row of tracks.csv.", track_id=(int, ...))
 Patch = create_model(
     "Patch",
     __doc__="The scores are null if the patch is flat or has large gaps.",
@@ -117,8 +118,13 @@ class Detections(BaseModel):
     warnings: list[str] = Field(description=_WARNINGS)
     counts: Counts
     detections: list[Detection]  # type: ignore[valid-type]
+    tracks: list[TrackRow]  # type: ignore[valid-type]
     columns: list[str] = Field(description="The keys of each detection, also when there are none.")
     layers: list[dict[str, Any]] | None = Field(None, description="For each time, and each member in it.")
+    systems: list[int] | None = Field(
+        None,
+        description="Only with `layers`. Each detection's storm, or below 0 its precursor, however brief.",
+    )
     netcdf_base64: str | None = Field(None, description="The maps. Only with `layers`.")
 
 

@@ -4,11 +4,15 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from tcdetect.area import Area
 from tcdetect.batch.feed_store import FeedStore, Row, Storm
 from tcdetect.calendars import HOUR
+from tcdetect.lattice import STRIDE_DEGREES
+from tcdetect.outputs import FLAGS
 from tcdetect.products.feeds.following import NO_DATA, time_text
 from tcdetect.sphere import bearing_degrees, distance_km
 from tcdetect.storms.basins import basin_of
+from tcdetect.wording import spelled
 
 # 41 days of half-hourly frames, which is longer than any storm has lasted.
 MOST_POINTS = 2_000
@@ -31,6 +35,8 @@ class TrackPoint(BaseModel):
     wind_low: float | None = Field(None, description="The lower end of its 80% interval.")
     wind_high: float | None = Field(None, description="The upper end.")
     grade: int = Field(description="The 10-minute wind class, from 0 to 3.")
+    at_edge: int | None = Field(None, description=f"1 if {FLAGS['at_edge']}.")
+    over_land: int | None = Field(None, description=f"1 if {FLAGS['over_land']}.")
 
 
 class Motion(BaseModel):
@@ -55,6 +61,18 @@ class ActiveStorm(TrackPoint):
     track: list[TrackPoint] = Field(description=f"Oldest first. At most the newest {MOST_POINTS:,}.")
 
 
+class Coverage(BaseModel):
+    """A region's newest frame. The edges, in degrees, bound the search; east can pass 180."""
+
+    time: str
+    south: float
+    north: float
+    west: float
+    east: float
+    scored_fraction: float
+    warnings: list[str] = Field(description="What reading it warned of.")
+
+
 class Bulletin(BaseModel):
     """What is active at a feed's newest time."""
 
@@ -62,6 +80,7 @@ class Bulletin(BaseModel):
     model: str | None
     last_event: int = Field(description="The number of the newest event that this takes in, or 0.")
     storms: list[ActiveStorm]
+    coverage: list[Coverage] = Field([], description="Where the last 3 hours' frames looked.")
 
 
 class Event(BaseModel):
@@ -119,8 +138,25 @@ def bulletin_of(store: FeedStore, model: str, calendar: str) -> Bulletin:
         _described(each, store.track(each.id, MOST_POINTS), newest, calendar) for each in store.storms()
     ]
     return Bulletin(
-        time=time_text(newest, calendar), model=model, last_event=store.last_event(), storms=storms
+        time=time_text(newest, calendar),
+        model=model,
+        last_event=store.last_event(),
+        storms=storms,
+        coverage=_coverage(store, newest, calendar),
     )
+
+
+def _coverage(store: FeedStore, newest: int, calendar: str) -> list[Coverage]:
+    latest = {frame.region: (second, frame) for second, _, frame in store.frames(newest - _SEEN_HOURS * HOUR)}
+    return [
+        Coverage(
+            time=time_text(second, calendar),
+            **Area.around(region.lat, region.lon, STRIDE_DEGREES / 2)._asdict(),
+            scored_fraction=frame.scored_fraction,
+            warnings=[spelled(sentence) for sentence in frame.warnings],
+        )
+        for region, (second, frame) in latest.items()
+    ]
 
 
 def _described(storm: Storm, track: list[tuple[int, Row]], newest: int, calendar: str) -> ActiveStorm:

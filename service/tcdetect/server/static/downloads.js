@@ -8,8 +8,12 @@ export function saveMaps(base64, name) {
   save(new Blob([bytes], { type: "application/x-netcdf" }), name);
 }
 
-export function saveDetections({ columns, detections }, name) {
-  const rows = [columns, ...detections.map((row) => columns.map((column) => cell(row[column])))];
+/** A last column spells out the grade, since a CSV file has no other place for a key. */
+export function saveTable(columns, records, { grades }, name) {
+  const rows = [
+    [...columns, "grade_meaning"],
+    ...records.map((row) => [...columns.map((column) => cell(row[column])), grades[row.grade].meaning]),
+  ];
   save(
     new Blob(
       rows.map((row) => `${row.join(",")}\n`),

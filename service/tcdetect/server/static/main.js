@@ -1,13 +1,16 @@
-/** From a chosen file to a result, a readable problem, or a request for the key. */
+/** From a chosen file or feed to a result, a readable problem, or a request for the key. */
 
-import { byId } from "./dom.js";
+import { announce, byId } from "./dom.js";
+import { watchFeed } from "./feed.js";
 import { showResult } from "./result.js";
 import { detect, fetchSample, Problem } from "./service.js";
+import { counted } from "./text.js";
 
 const NOTICES = ["progress", "problem", "key-form"];
 
 let chosen = null; // a File, or "sample"
 let running = null;
+let again; // repeats what was last asked for
 let key = ""; // kept in memory only
 let optionsAreNew = false; // typed since the last file was sent
 
@@ -17,27 +20,57 @@ async function score(choice) {
   optionsAreNew = false;
   chosen = choice;
   byId("again").disabled = false;
-  running?.abort();
-  running = new AbortController();
-  const { signal } = running;
+  again = () => score(choice);
   const synthetic = choice === "sample";
   const name = synthetic ? "the sample" : choice.name;
-  const onProgress = (share) =>
+  const onSent = (share) =>
     share < 1
       ? showProgress(`Sending ${name}: ${Math.floor(100 * share)}%`, share)
       : showProgress(`Scoring ${name}…`);
-  showProgress(`Opening ${name}…`);
-  byId("announcement").textContent = `Scoring ${name}`;
-  try {
+  const onScored = (done, all) =>
+    showProgress(`Scoring ${name}: ${done} of ${counted(all, "frame")}`, done / all);
+  await attempt(`Opening ${name}…`, `Could not score ${name}`, async (signal) => {
+    announce(`Scoring ${name}`);
     const file = synthetic ? await fetchSample(signal) : choice;
-    const answer = await detect(file, synthetic ? {} : readingOptions(), { key, signal, onProgress });
+    const answer = await detect(file, synthetic ? {} : readingOptions(), { key, signal, onSent, onScored });
     await showResult(answer, { name: file.name, synthetic }, signal);
+    history.replaceState(null, "", location.pathname);
+    return `Scored ${name}`;
+  });
+}
+
+async function watch(wanted) {
+  again = () => watch(wanted);
+  await attempt("Opening the feed…", "Could not open the feed", async (signal) => {
+    const feed = await watchFeed(wanted, { key, signal });
+    history.replaceState(null, "", `#${new URLSearchParams({ feed })}`);
+    return `Watching ${feed}`;
+  });
+}
+
+/** One piece of work at a time. It says what it has done. */
+async function attempt(doing, failure, work) {
+  stop();
+  running = new AbortController();
+  const { signal } = running;
+  showProgress(doing);
+  try {
+    announce(`${await work(signal)}: ${byId("summary").textContent}`);
     showNotice(null);
   } catch (error) {
     if (signal.aborted) return;
+    announce("");
     if (error.status === 401) askForKey();
-    else showProblem(`Could not score ${name}`, error);
+    else showProblem(failure, error);
   }
+}
+
+function stop() {
+  running?.abort();
+  // A feed that is no longer followed must not stay up, as if it were.
+  if (document.body.dataset.shows !== "feed") return;
+  byId("result").hidden = true;
+  delete document.body.dataset.shows;
 }
 
 function readingOptions() {
@@ -58,7 +91,7 @@ function showProgress(text, share) {
 
 function showProblem(title, problem) {
   byId("problem-title").textContent = title;
-  byId("problem-detail").textContent = problem.message.replace(/^upload /, "The file ");
+  byId("problem-detail").textContent = problem.message;
   byId("retry").hidden = !problem.passing;
   if (problem.options?.length) showOptions(true);
   showNotice("problem");
@@ -84,7 +117,7 @@ function onDrop(event) {
   const { files, items } = event.dataTransfer;
   if (files.length === 0) return;
   if (files.length === 1 && !items[0].webkitGetAsEntry()?.isDirectory) return score(files[0]);
-  running?.abort();
+  stop();
   const advice =
     "This page scores one file at a time. For folders and Zarr stores, use the command tcdetect score.";
   showProblem("Drop a single file", new Problem(advice, 400));
@@ -97,7 +130,9 @@ byId("file").onchange = ({ target }) => {
   target.value = "";
 };
 byId("sample").onclick = () => score("sample");
-byId("retry").onclick = () => score(chosen);
+byId("retry").onclick = () => again();
+byId("watch").onclick = () => watch();
+byId("feed").onchange = ({ target }) => watch(target.value);
 byId("show-options").onclick = () => showOptions(byId("options").hidden);
 byId("options").oninput = () => (optionsAreNew = true);
 byId("options").onsubmit = (event) => {
@@ -108,12 +143,12 @@ byId("key-form").onsubmit = (event) => {
   event.preventDefault();
   key = byId("key").value.trim();
   event.target.reset();
-  score(chosen);
+  again();
 };
 byId("cancel").onclick = () => {
-  running.abort();
+  stop();
   showNotice(null);
-  byId("announcement").textContent = "Cancelled";
+  announce("Cancelled");
   byId("choose").focus();
 };
 
@@ -123,3 +158,7 @@ document.ondragover = (event) => {
 };
 document.ondragleave = (event) => event.relatedTarget || document.body.classList.remove("dragging");
 document.ondrop = onDrop;
+
+const linkedFeed = () => new URLSearchParams(location.hash.slice(1)).get("feed");
+window.onhashchange = () => linkedFeed() && watch(linkedFeed());
+window.onhashchange();

@@ -1,4 +1,4 @@
-/** The map's state: what it shows, where it looks, and which detection is selected. */
+/** The map's state: what it shows, where it looks, and which system is selected. */
 
 import { listenForGestures } from "./gestures.js";
 import { Painter } from "./painter.js";
@@ -11,7 +11,7 @@ export class StormMap {
   #view = new View();
   #scene = null;
   #wanted = null;
-  #selected = null;
+  #selected;
   #frame = 0;
   #canvas;
   #painter;
@@ -38,37 +38,33 @@ export class StormMap {
   async show(scene) {
     this.#wanted = scene;
     this.#canvas.ariaBusy = true;
-    const rasters = await Promise.all(
-      ["olr", scene.shading].filter(Boolean).map((name) => decoded(scene.layers[name])),
-    );
+    const rasters = await Promise.all(scene.images.map(decoded));
     if (this.#wanted !== scene) return;
-    this.#scene = { ...scene, rasters, searched: scene.layers.probability };
-    this.#select(null);
+    const marked = scene.systems.filter(({ now, isStorm }) => now && (isStorm || scene.showsPrecursors));
+    this.#scene = { ...scene, rasters, marked };
+    this.#redraw();
   }
 
-  visit(row) {
+  select(id) {
+    this.#selected = id;
+    this.#redraw();
+  }
+
+  visit(place) {
     const view = this.#view;
     view.zoomBy(Math.max(1, Math.min(view.width, view.height) / VISIT_DEGREES / view.scale));
-    view.centreOn(row);
-    this.#select(row);
+    view.centreOn(place);
+    this.#redraw();
     this.#canvas.scrollIntoView({ block: "nearest" });
   }
 
   #pick({ x, y }) {
     if (!this.#scene) return;
     const view = this.#view;
-    const distance = ({ lat, lon }) =>
+    const distance = ({ now: { lat, lon } }) =>
       Math.min(...view.shifts(lon).map((shift) => Math.hypot(view.x(lon + shift) - x, view.y(lat) - y)));
-    const near = [...this.#scene.cyclones, ...this.#scene.precursors].filter(
-      (row) => distance(row) < PICK_PIXELS,
-    );
-    this.#select(near.sort((a, b) => distance(a) - distance(b))[0]);
-  }
-
-  #select(row) {
-    this.#selected = row;
-    this.#onSelect(row);
-    this.#redraw();
+    const near = this.#scene.marked.filter((system) => distance(system) < PICK_PIXELS);
+    this.#onSelect(near.sort((a, b) => distance(a) - distance(b))[0]?.id);
   }
 
   #redraw() {
@@ -76,7 +72,7 @@ export class StormMap {
     this.#frame = requestAnimationFrame(() => {
       if (!this.#scene) return;
       this.#painter.paint(this.#scene, this.#selected);
-      this.#canvas.ariaBusy = this.#scene.layers !== this.#wanted.layers;
+      this.#canvas.ariaBusy = this.#scene.systems !== this.#wanted.systems;
     });
   }
 }

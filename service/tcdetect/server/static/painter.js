@@ -1,17 +1,21 @@
 /** Draws a scene on the canvas. */
 
-import { angleText, placeText } from "./text.js";
+import { angleText, placeText, wrapLongitude } from "./text.js";
 
 const NIGHT = "#0c1626";
+const LAND = "#1a2639";
 const GUIDE = "#9dabc1";
 const GRID_DEGREES = [1, 2, 5, 10, 20, 30, 60];
 const GRID_PIXELS = 60;
-const RING_RADII = [8, 11, 14, 17]; // by grade, so that colour is not the only sign
+export const RING_RADII = [8, 11, 14, 17]; // by grade, so that colour is not the only sign
 
 export class Painter {
   constructor(canvas, view, palette, coastlines) {
     Object.assign(this, { canvas, view, palette, pen: canvas.getContext("2d") });
     this.coasts = new Path2D(coastlines.map((ring) => `M${ring.join(" ")}`).join(""));
+    const lons = coastlines.flat().map(([lon]) => lon);
+    // Land that crosses the date line is in one piece, and so reaches past it.
+    this.coastEdges = [Math.min, Math.max].map((pick) => lons.reduce((a, b) => pick(a, b)));
   }
 
   paint(scene, selected) {
@@ -20,16 +24,23 @@ export class Painter {
     [canvas.width, canvas.height] = [view.width * devicePixelRatio, view.height * devicePixelRatio];
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.imageSmoothingQuality = "medium";
-    pen.lineJoin = "round";
+    pen.lineJoin = pen.lineCap = "round";
     for (const raster of scene.rasters)
       this.#boxes(raster).forEach((box) => pen.drawImage(raster.image, ...box));
-    this.#coasts();
+    this.#coasts(scene.rasters.length === 0);
     this.#grid();
-    this.#searchOutline(scene.searched);
-    for (const row of scene.precursors) this.#at(row, (x, y) => this.#precursor(x, y, row));
-    scene.cyclones.forEach((row, index) => this.#at(row, (x, y) => this.#cyclone(x, y, row, index + 1)));
-    if (selected)
-      this.#at(selected, (x, y) => this.#label(placeText(selected), x, y + 32, "white", "600 13px"));
+    for (const area of scene.searched) this.#searchOutline(area);
+    for (const { id, points } of scene.systems.filter(({ id, isStorm }) => isStorm || id === selected)) {
+      const past = points.filter(({ time }) => time <= scene.time);
+      this.#track(past, (id === selected ? 3 : 1.8) * this.#markScale);
+    }
+    for (const system of scene.marked.toSorted((a, b) => a.isStorm - b.isStorm)) {
+      this.#at(system.now, (x, y) => {
+        if (system.isStorm) this.#storm(x, y, system);
+        else this.#precursor(x, y, system.now);
+        if (system.id === selected) this.#label(placeText(system.now), x, y + 32, "white", "600 13px");
+      });
+    }
   }
 
   #at({ lat, lon }, draw) {
@@ -51,13 +62,13 @@ export class Painter {
     Object.assign(this.pen, { strokeStyle: colour, lineWidth: width }).stroke(path);
   }
 
-  #coasts() {
+  #coasts(withLand) {
     const { view } = this;
     const path = new Path2D();
-    // Eurasia reaches past the date line.
-    for (const shift of view.shifts(-200, 200)) {
+    for (const shift of view.shifts(...this.coastEdges)) {
       path.addPath(this.coasts, new DOMMatrix([view.scale, 0, 0, -view.scale, view.x(shift), view.y(0)]));
     }
+    if (withLand) Object.assign(this.pen, { fillStyle: LAND }).fill(path);
     this.#stroke(path, this.palette.coast, view.scale < 3 ? 0.5 : 0.9);
   }
 
@@ -84,12 +95,32 @@ export class Painter {
 
   #searchOutline(searched) {
     const outline = ([x, y, width, height]) =>
-      this.view.periodic
+      searched.east - searched.west >= 360
         ? `M${x} ${y}h${width}m0 ${height}h${-width}`
         : `M${x} ${y}h${width}v${height}h${-width}z`;
-    this.pen.setLineDash([5, 4]);
-    this.#stroke(new Path2D(this.#boxes(searched).map(outline).join("")), `${GUIDE}b0`, 1);
+    this.#dashed(new Path2D(this.#boxes(searched).map(outline).join("")), `${GUIDE}b0`, 1, [5, 4]);
+  }
+
+  #dashed(path, colour, width, pattern) {
+    this.pen.setLineDash(pattern);
+    this.#stroke(path, colour, width);
     this.pen.setLineDash([]);
+  }
+
+  /** Each leg has the colour of the grade that it reaches. */
+  #track(points, width) {
+    const { view } = this;
+    const legs = this.palette.grades.map(() => new Path2D());
+    points.slice(1).forEach((to, index) => {
+      const from = points[index];
+      const lon = from.lon + wrapLongitude(to.lon - from.lon);
+      for (const shift of view.shifts(Math.min(from.lon, lon), Math.max(from.lon, lon))) {
+        legs[to.grade].moveTo(view.x(from.lon + shift), view.y(from.lat));
+        legs[to.grade].lineTo(view.x(lon + shift), view.y(to.lat));
+      }
+    });
+    for (const path of legs) this.#stroke(path, `${NIGHT}a0`, width + 2);
+    legs.forEach((path, grade) => this.#stroke(path, this.palette.grades[grade].colour, width));
   }
 
   /** Marks shrink on a small map of the globe, which they would otherwise hide. */
@@ -97,26 +128,33 @@ export class Painter {
     return Math.min(1, 0.45 + this.view.scale / 8);
   }
 
-  #precursor(x, y, { probability }) {
+  #precursor(x, y, { probability = 1 }) {
     const reach = (2.5 + 4 * probability ** 2) * this.#markScale;
     const diamond = new Path2D(`M${x - reach} ${y}L${x} ${y - reach} ${x + reach} ${y} ${x} ${y + reach}z`);
     this.#stroke(diamond, NIGHT, 1.5);
     Object.assign(this.pen, { fillStyle: this.palette.precursor }).fill(diamond);
   }
 
-  #cyclone(x, y, { grade }, number) {
-    const radius = RING_RADII[grade] * this.#markScale;
+  #storm(x, y, { now, number, isUnseen }) {
+    const radius = RING_RADII[now.grade] * this.#markScale;
     const ring = new Path2D();
     ring.arc(x, y, radius, 0, 2 * Math.PI);
-    this.#stroke(ring, NIGHT, 5.5 * this.#markScale);
-    this.#stroke(ring, this.palette.grades[grade].colour, 3 * this.#markScale);
+    if (isUnseen) this.#dashed(ring, GUIDE, 2, [3, 3]);
+    else if (now.stage === "precursor") this.#precursor(x, y, now);
+    else {
+      this.#stroke(ring, NIGHT, 5.5 * this.#markScale);
+      this.#stroke(ring, this.palette.grades[now.grade].colour, 3 * this.#markScale);
+    }
     this.#label(String(number), x, y - radius - 11, "white", "700 13px");
   }
 
   #label(text, x, y, colour, font) {
     const style = { font: `${font} system-ui, sans-serif`, textAlign: "center", textBaseline: "middle" };
     Object.assign(this.pen, style, { strokeStyle: NIGHT, lineWidth: 4, fillStyle: colour });
-    this.pen.strokeText(text, x, y);
-    this.pen.fillText(text, x, y);
+    // Moved in from the sides, where it would be cut.
+    const half = this.pen.measureText(text).width / 2 + 3;
+    const across = Math.min(Math.max(x, half), this.view.width - half);
+    this.pen.strokeText(text, across, y);
+    this.pen.fillText(text, across, y);
   }
 }

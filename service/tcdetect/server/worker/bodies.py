@@ -13,6 +13,8 @@ from tcdetect.inference.maps import write_maps
 from tcdetect.outputs import CYCLONE, PRECURSOR
 from tcdetect.server.jobs import Report
 from tcdetect.server.schemas import Classification, Detections
+from tcdetect.server.worker.systems import system_numbers
+from tcdetect.storms import link_tracks
 from tcdetect.storms.formats.geojson import detections_geojson
 from tcdetect.tables.csv_output import as_text_times
 
@@ -39,6 +41,9 @@ def detections_json(
     times = [None] * maps.sizes["time"]
     if "time" in maps.coords:
         times = as_text_times(pd.DataFrame({"time": maps["time"].to_numpy()}))["time"].tolist()
+    rows = detections.assign(row=range(len(detections)))
+    # One time has no tracks, and is the request that must be quickest.
+    tracks = link_tracks(rows) if len(times) > 1 else rows[:0]
     answer = {
         "model": manifest.name,
         "thresholds": manifest.thresholds,
@@ -46,11 +51,13 @@ def detections_json(
         "members": maps["member"].to_numpy().tolist() if "member" in maps.dims else [],
         "counts": {stage: int((detections["stage"] == stage).sum()) for stage in (CYCLONE, PRECURSOR)},
         "detections": _rows(as_text_times(detections)),
+        "tracks": _rows(as_text_times(tracks.drop(columns="row"))) if len(tracks) else [],
         "columns": list(detections),
         **_account(report),
     }
     if layers:
         answer |= {"layers": layers, "netcdf_base64": b64encode(netcdf(maps, report, folder)).decode()}
+        answer["systems"] = system_numbers(detections, tracks)
     return Detections.model_validate(answer).model_dump_json(exclude_unset=True).encode()
 
 

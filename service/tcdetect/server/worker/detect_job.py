@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from tcdetect.plots import map_png
 from tcdetect.plots.rasters import encode_layers
 from tcdetect.read_options import ReadOptions
 from tcdetect.server.jobs import Report, StepSummary, Upload
+from tcdetect.server.progress import Progress
 from tcdetect.server.schemas import DetectQuery
 from tcdetect.server.settings import RequestLimits
 from tcdetect.server.worker import bodies
@@ -35,7 +37,7 @@ _MARGIN = (WINDOW - STRIDE) // 2
 def detect(
     upload: Upload, query: DetectQuery, detector: Detector, limits: RequestLimits, report: Report
 ) -> bytes:
-    watch = Watch(report, limits, query.layers and query.format == "json")
+    watch = Watch(report, limits, query.layers and query.format == "json", upload.path.parent)
     choose = partial(_one_step, step=query.step) if query.format == "png" else lambda olr: olr
     maps = score_upload(upload, query.reading, choose, detector, limits, report, watch)
     with report.timing("encode"):
@@ -86,7 +88,11 @@ class Watch(Observer):
 
     manifest: Manifest  # of the bundle that the field turns out to need
 
-    def __init__(self, report: Report, limits: RequestLimits, wants_layers: bool) -> None:
+    def __init__(
+        self, report: Report, limits: RequestLimits, wants_layers: bool, folder: Path | None = None
+    ) -> None:
+        """Progress is noted in `folder`."""
+        self._folder = folder
         self._report, self._limits, self._wants_layers = report, limits, wants_layers
         self.layers: list[dict[str, Any]] = []
 
@@ -96,6 +102,8 @@ class Watch(Observer):
     def planned(self, layout: MapLayout) -> None:
         _check_windows(layout, self._limits.max_windows)
         self._region, self._channels = layout.region, self.manifest.channels
+        self._steps = prod(layout.steps.values())
+        self._note_progress()
 
     def scored(self, pixels: np.ndarray, inside: np.ndarray, scores: np.ndarray) -> None:
         self.pixels = pixels
@@ -103,6 +111,11 @@ class Watch(Observer):
             self._report.steps.append(summarise_step(pixels, inside, scores[self._channels["probability"]]))
             if self._wants_layers:
                 self.layers.append(encode_layers(pixels, self._channels.named(scores), self._region))
+        self._note_progress()
+
+    def _note_progress(self) -> None:
+        if self._folder and self._steps > 1:
+            Progress(scored=len(self._report.steps), steps=self._steps).save(self._folder)
 
 
 def _one_step(olr: xr.DataArray, step: int) -> xr.DataArray:
