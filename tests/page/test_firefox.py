@@ -1,5 +1,7 @@
 """One run in Firefox. Playwright drives only its own build of that, so this uses WebDriver."""
 
+from shutil import which
+
 import pytest
 from selenium.webdriver import Firefox, FirefoxOptions, FirefoxService, Keys
 from selenium.webdriver.common.by import By
@@ -10,6 +12,8 @@ from programs import find_program
 
 @pytest.fixture
 def firefox(monkeypatch):
+    if not (which("geckodriver") or which("micromamba")):
+        pytest.skip("geckodriver is not on PATH, nor is micromamba, by which .ci/install-tools gets it")
     monkeypatch.setenv("no_proxy", "localhost,127.0.0.1")
     options = FirefoxOptions()
     options.binary_location = find_program("firefox-esr")
