@@ -109,7 +109,7 @@ def outlook_from(
     half_period = float(maps.attrs.get("input_averaging_hours", 0)) / 2
     first, last = _periods_scored(maps["probability"], hours, half_period, max_gap_hours)
     looked = np.array([last + half_period >= lead - TIME_SLACK_HOURS for lead in LEADS_HOURS])
-    _report_members(looked.any(axis=(2, 3)), members, start)
+    _report_members(looked.max(axis=(2, 3)), members, start)
 
     tracks = tracks.assign(lead_hours=_hours_since(start, tracks["time"])).query("lead_hours >= 0")
     tracks = tracks.sort_values(["track_id", "lead_hours"], ignore_index=True)

@@ -10,8 +10,8 @@ _FILE = "progress.json"
 class Progress(BaseModel):
     """Both are 0 before the file is opened, after the answer, and for a single step."""
 
-    scored: int = Field(0, description="The steps that are done.")
-    steps: int = Field(0, description="The file's times, multiplied by its members.")
+    scored: int = Field(default=0, description="The steps that are done.")
+    steps: int = Field(default=0, description="The file's times, multiplied by its members.")
 
     def save(self, folder: Path) -> None:
         scratch = folder / f"new-{_FILE}"

@@ -80,7 +80,7 @@ class Bulletin(BaseModel):
     model: str | None
     last_event: int = Field(description="The number of the newest event that this takes in, or 0.")
     storms: list[ActiveStorm]
-    coverage: list[Coverage] = Field([], description="Where the last 3 hours' frames looked.")
+    coverage: list[Coverage] = Field(default=[], description="Where the last 3 hours' frames looked.")
 
 
 class Event(BaseModel):
