@@ -65,6 +65,7 @@ nav:
       - Output folders: reference/output-folders.md
       - Tracks: reference/tracks.md
       - Ensemble outlooks: reference/outlooks.md
+      - Feeds: reference/feeds.md
       - Pictures and the web page: reference/plots.md
       - Climatologies: reference/climatology.md
       - Best tracks and labels: reference/best-tracks.md

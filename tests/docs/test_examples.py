@@ -4,6 +4,7 @@ Every `sh` and `python` block runs, unless the line before it is `<!-- not run: 
 A block with a `title` is a new file, or a diff of one, in a copy of the source that later blocks run on.
 """
 
+import json
 import os
 import re
 import shutil
@@ -87,7 +88,11 @@ def test_the_tutorial(follow, tmp_path):
 
 
 def test_the_forecasters_guide(follow, tmp_path):
-    follow("guides/forecaster.md")
+    printed = follow("guides/forecaster.md")
+    assert "storm 2 new" in printed
+    assert '{"number":3,"kind":"confirmed"' in printed
+    storms = json.loads((tmp_path / "storms.json").read_text())["storms"]
+    assert [(storm["id"], len(storm["track"])) for storm in storms] == [(1, 7), (2, 7)]
     assert pd.read_csv(tmp_path / "today" / "tracks.csv")["track_id"].nunique() == 2
     assert (tmp_path / "map.png").is_file()
     assert xr.load_dataset(tmp_path / "outlook.nc")["strike_probability"].max() == 0.75

@@ -3,7 +3,6 @@
 import os
 import signal
 from contextlib import contextmanager
-from itertools import count
 
 import httpx
 import numpy as np
@@ -72,15 +71,14 @@ def keeper(tmp_path_factory, tiny):
 
 
 @pytest.fixture
-def serve(tmp_path):
+def serve(tmp_path, tmp_path_factory):
     """Each call starts another service on the same feeds."""
-    runs = count()
 
     @contextmanager
     def start(model):
         flags = ["--model", model, "--device", "cpu", "--workers", 1, "--threads", 1]
         with running_service(
-            tmp_path / f"run-{next(runs)}", *flags, "--feeds", tmp_path / "feeds"
+            tmp_path_factory.mktemp("run"), *flags, "--feeds", tmp_path / "feeds"
         ) as running:
             yield running
 

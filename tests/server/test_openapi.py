@@ -8,9 +8,10 @@ import schemathesis
 from benchmarks.serving import KEY, TCDETECT
 
 # No schema can say that bytes must be NetCDF, so 422 is a right answer to what Schemathesis thinks valid.
+# Nor can one say which feeds exist.
 CONFIG = """
 [checks.positive_data_acceptance]
-expected-statuses = ["200", "422"]
+expected-statuses = ["200", "404", "422"]
 """
 
 

@@ -151,10 +151,8 @@ class Feed:
             added, shares = 0, []
             with open_field(path, **reading.given) as field:
                 if not self.record:
-                    self._bundle, self._detector = (
-                        Bundle.load(model_for(self._model or DEFAULT_MODEL, field)),
-                        None,
-                    )
+                    self._bundle = Bundle.load(model_for(self._model or DEFAULT_MODEL, field))
+                    self._detector = None
                 olr, bundle = in_time_order(field), self.bundle
                 self._detector = self._detector or Detector.load(bundle, self._device)
                 for start in range(0, olr.sizes["time"], _STEPS_AT_ONCE):

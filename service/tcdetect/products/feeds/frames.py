@@ -57,7 +57,7 @@ def frames_of(
     seconds, calendar = to_seconds(maps["time"].to_numpy())
     row, column = (round(maps[axis].item(0) / STRIDE_DEGREES) for axis in ("lat", "lon"))
     region = Region(row, maps.sizes["lat"], column, maps.sizes["lon"])
-    reading = maps.attrs["input_variable"], maps.attrs["input_units"]
+    variable, units = maps.attrs["input_variable"], maps.attrs["input_units"]
     edges = ["constant", "wrap" if region.periodic else "constant"]
     for index in np.flatnonzero(maps["scored_fraction"]):
         step = maps.isel(time=[index])
@@ -65,13 +65,15 @@ def frames_of(
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             write_maps(step, Path(folder, "maps.nc"), durable=False)
             netcdf = Path(folder, "maps.nc").read_bytes()
-        scored = np.isfinite(probability)
-        coverage = region, packed(scored, region), step["scored_fraction"].item()
+        scored, share = np.isfinite(probability), step["scored_fraction"].item()
+        origin = FrameOrigin(
+            path, signature, variable, units, region, packed(scored, region), share, warnings
+        )
         yield Frame(
             second=int(seconds[index]),
             calendar=calendar,
             digest=hashlib.sha256(repr(region).encode() + probability.tobytes()).hexdigest()[:16],
-            origin=FrameOrigin(path, signature, *reading, *coverage, warnings),
+            origin=origin,
             peaks=peaks[[name for name in peaks if name in (*NEEDED_COLUMNS, *MEASURES)]],
             in_view=minimum_filter(scored, size=3, mode=edges),
             netcdf=netcdf,
