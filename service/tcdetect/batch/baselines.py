@@ -55,5 +55,5 @@ def no_step_before(survey: Survey) -> BlankStartError:
 def _runs(survey: Survey, since: int, place: int) -> list[Hashable]:
     """What the files of one running value share, for each member."""
     start = survey.starts[place] if survey.starts else None
-    members = survey.members or [survey.first_member]
+    members: Sequence[Hashable] = survey.members or [survey.first_member]
     return [(member, start, since, survey.units, survey.cells) for member in members]

@@ -71,7 +71,8 @@ class StoredField:
     def baselines_in(self, previous: Sequence["StoredField"]) -> tuple[Baselines, OtherPlanes]:
         """The planes of earlier files on which this one's running values may build."""
         places = {label: place for place, label in enumerate(self._members)}
-        found, others = [], dict[int, tuple[Planes, int]]()
+        found: list[tuple[int, float, float]] = []
+        others: dict[int, tuple[Planes, int]] = {}
         for other in previous:
             self._check_continues(other)
             start, end, members = other.periods.start, other.periods.end, other._members

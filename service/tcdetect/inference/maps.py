@@ -46,7 +46,9 @@ class MapLayout:
         else:
             regrid = regridder_for(olr)
             region, bounds, windows = regrid.region, regrid.bounds, int(regrid.inside.sum())
-        steps = {dim: size for dim, size in olr.sizes.items() if dim in ("time", "member")}
+        steps: dict[Hashable, int] = {
+            dim: size for dim, size in olr.sizes.items() if dim in ("time", "member")
+        }
         attrs = {
             # A file's name need not be UTF-8, and an attribute must.
             "input": (olr.attrs.get("source") or "an array in memory").encode(errors="replace").decode(),

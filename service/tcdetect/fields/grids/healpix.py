@@ -71,7 +71,7 @@ class Healpix(Grid):
             circle = Axis(np.r_[lon - 360, lon], np.tile(stored, 2), self.shape[0], width)
             return circle.matrix(global_weights.LON, PIXEL_DEGREES)
 
-        along_rings = sparse.vstack([along(ring) for ring in rings], "csr")
+        along_rings = sparse.vstack([along(ring) for ring in rings.tolist()], "csr")
         across = Axis.of(lat).matrix(global_weights.LAT, PIXEL_DEGREES)[:, rings]
         cover = across @ along_rings.sum(axis=1).reshape(rings.size, -1)
         region, rows, columns, edges = global_weights.covered_region(cover, lat[stops > starts])
