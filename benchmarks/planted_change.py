@@ -48,7 +48,7 @@ def write_run(folder: Path, experiment: str) -> Path:
         for span in spans:
             days = 360.0 * (year - 1850) + np.array(span)
             first, last = (
-                date.strftime("%Y%m%d") for date in cftime.num2date(days[[0, -1]], *_TIME.values())
+                date.strftime("%Y%m%d") for date in cftime.num2date(days[[0, -1]], _TIME["units"], "360_day")
             )
             attrs = calm.attrs | {"cell_methods": "area: time: mean"}
             xr.Dataset(

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from tcdetect.area import Area
 from tcdetect.evaluation.best_tracks import read_best_tracks
 from tcdetect.outputs import CYCLONE, PRECURSOR
-from tcdetect.plots.area import coastlines
+from tcdetect.plots.coastlines import coastlines
 from tcdetect.sphere import EARTH_RADIUS_KM, unit_vectors
 from tcdetect.storms import geography
 from tcdetect.storms.geography import INLAND_KM, LAND_CELL_DEGREES, LATITUDES, SEASONS

@@ -17,8 +17,8 @@ from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
 from tcdetect.lattice import Region
 from tcdetect.outputs import Channels
 from tcdetect.plots import map_png
-from tcdetect.plots.area import coastlines
 from tcdetect.plots.canvas import rendered
+from tcdetect.plots.coastlines import coastlines
 from tcdetect.plots.palette import GRADE_COLOURS, MISSING_COLOUR
 from tcdetect.plots.rasters import encode_layers
 from tcdetect.plots.scene import scene_figure, select_step

@@ -173,3 +173,34 @@ def test_names_stay_text_and_only_a_climatology_is_replaced(field, tiny, tmp_pat
 
     write_climatology(storm_climatology(tmp_path / "a"), out)
     assert not list(out.glob("figures/*difference*"))
+
+
+def test_a_run_without_storms_has_none_where_it_was_scored(field, tiny, tmp_path):
+    calm = synthetic_field([], south_north_west_east=(5, 25, 128, 168), spacing=0.5, steps=12)
+    runs = scored(field, tmp_path / "a", model=tiny), scored(calm, tmp_path / "calm", model=tiny)
+    result = storm_climatology(runs, best_tracks=runs[0] / "tracks.csv")
+    counts = result.summary.query("run == 'calm' and metric == 'storms_in_period'").set_index("basin")[
+        "value"
+    ]
+    assert counts.dropna().to_dict() == {"ALL": 0, "WP": 0}
+    assert (
+        result.summary.query("basin == 'ALL' and metric == 'storms_in_period_change'")["value"].item() == -1
+    )
+    assert "track-density" in climatology_figures(storm_climatology(runs[1]))
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap", "julian"])
+def test_member_files_of_an_early_year_are_samples(field, tiny, tmp_path, calendar):
+    times = xr.date_range("0101-09-01", periods=12, freq="6h", calendar=calendar, use_cftime=True)
+    calm = field * 0 + 280 + np.random.default_rng(0).normal(0, 3, field.shape)
+    for member, olr in {"r1": field, "r2": field, "NA": calm.assign_attrs(field.attrs)}.items():
+        olr.assign_coords(time=times).expand_dims(member=[member]).rename("olr").to_netcdf(
+            tmp_path / f"{member}.nc"
+        )
+    score(list(tmp_path.glob("*.nc")), tmp_path / "run", model=tiny, device="cpu")
+    result = storm_climatology(tmp_path / "run", start="0101-09")
+    found = result.summary.query("basin == 'ALL' and metric == 'storms_in_period'").iloc[0]
+    assert [found.value, found.high] == pytest.approx([2 / 3, 2 / 3 + 4.3027 / 3], abs=1e-3)
+    assert result.storms[["member", "genesis_time"]].values.tolist() == [
+        [f"r{n}", "0101-09-01T00:00:00"] for n in (1, 2)
+    ]

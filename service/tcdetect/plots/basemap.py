@@ -7,8 +7,8 @@ from matplotlib.path import Path
 from matplotlib.ticker import MultipleLocator
 
 from tcdetect.area import Area
-from tcdetect.plots.area import coastlines
 from tcdetect.plots.canvas import Canvas
+from tcdetect.plots.coastlines import coastlines
 from tcdetect.sphere import wrap_longitude
 
 _WIDEST_INCHES, _TALLEST_INCHES = 14.0, 6.4

@@ -3,6 +3,7 @@
 from calendar import month_abbr
 from math import ceil
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -158,7 +159,7 @@ def _maps(
     figure.set_figheight(figure.get_figheight() + 0.15)
     figure.set_layout_engine("compressed")
     highest = max(np.nanmax(abs(grid)) for _, grid in shown) or 1
-    colours = {
+    colours: dict[str, Any] = {
         "cmap": "RdBu_r" if is_difference else "YlOrRd",
         "norm": Normalize(-highest * is_difference, highest),
     }
@@ -217,7 +218,12 @@ def _taylor(climatology: Climatology) -> Figure | None:
         ha="center",
         va="center",
     )
-    below = {"xycoords": "data", "textcoords": "offset points", "ha": "center", "annotation_clip": False}
+    below: dict[str, Any] = {
+        "xycoords": "data",
+        "textcoords": "offset points",
+        "ha": "center",
+        "annotation_clip": False,
+    }
     axes.annotate(
         "Standard deviation of track density, over the observed",
         (0, furthest / 2 * (not has_negatives)),

@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from tcdetect.fields.synthetic import synthetic_field
 from tcdetect.grades import GRADE_NAMES
 from tcdetect.plots import palette
-from tcdetect.plots.area import COASTLINES_FILE
+from tcdetect.plots.coastlines import COASTLINES_FILE
 
 _STATIC = Path(__file__).with_name("static")
 _HEADERS = {

@@ -15,7 +15,7 @@ from tcdetect.calendars import (
     stamps,
     to_seconds,
 )
-from tcdetect.evaluation.best_tracks.timeline import known_spans, within
+from tcdetect.evaluation.best_tracks.timeline import known_spans
 from tcdetect.notices import warn
 from tcdetect.storms.basins import BASINS, basin_of
 from tcdetect.wording import name_some
@@ -30,8 +30,11 @@ _LEAST_SHARE = 0.01
 _RARE_BASIN = "SA"
 
 
-def covered_days(tracks: pd.DataFrame, period: Period, name: str) -> np.ndarray:
-    """The stamps of the first and last minute of each day in the period of which the tracks can tell."""
+def covered_days(tracks: pd.DataFrame, period: Period, name: str, matters: Period) -> np.ndarray:
+    """The stamps of the first and last minute of each day in the period of which the tracks can tell.
+
+    Holes are named if they lie in the time that `matters`.
+    """
     seconds, calendar = to_seconds(tracks["time"])
     year = _new_year(2370, calendar) / 400
     # `known_spans` compares each silence with the same days of other years, of the real length.
@@ -45,7 +48,8 @@ def covered_days(tracks: pd.DataFrame, period: Period, name: str) -> np.ndarray:
 
     def is_calm(first: float, last: float, is_given: bool) -> bool:
         shifts = np.arange(-(count := np.ptp(seconds) // year + 1), count + 1) * year
-        shifts = shifts[within(spans, first + shifts) & within(spans, last + shifts) & (shifts != 0)]
+        is_known = (spans[:, :1] <= first + shifts) & (last + shifts <= spans[:, 1:])
+        shifts = shifts[is_known.any(axis=0) & (shifts != 0)]
         if not len(shifts):
             return last - first <= (year if is_given else _SHORT_SILENCE * is_long)
         usual = np.mean(starts.searchsorted(last + shifts) - starts.searchsorted(first + shifts))
@@ -64,7 +68,7 @@ def covered_days(tracks: pd.DataFrame, period: Period, name: str) -> np.ndarray:
         last = year_end
     spans[0, 0], spans[-1, 1] = first, last
     holes = stamps(from_seconds(spans.ravel()[1:-1], calendar)).reshape(-1, 2)
-    if named := [span_text(hole) for hole in holes if hole[1] > period.start and hole[0] < period.end]:
+    if named := [span_text(hole) for hole in holes if hole[1] > matters.start and hole[0] < matters.end]:
         warn(f"{name} has no track from {name_some(named)}. That is too long for a calm, so it is left out.")
     days = np.unique(np.concatenate([np.arange(start // DAY, end // DAY + 1) for start, end in spans]))
     times = (stamps(from_seconds(days * DAY, calendar))[:, None] + [0, 2359]).ravel()

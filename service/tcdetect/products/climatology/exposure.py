@@ -160,7 +160,7 @@ class Exposure:
         return seasons, table_of_season, samples
 
     def _without_blank_days(self) -> "Exposure":
-        kept = self.patterns.any(axis=(1, 2))[self.pattern_of_day]
+        kept = self.patterns.max(axis=(1, 2), initial=0)[self.pattern_of_day] > 0
         if not kept.any():
             raise InputError("Nothing was scored in that area and period. Choose others.")
         used, pattern_of_day = np.unique(self.pattern_of_day[kept], return_inverse=True)

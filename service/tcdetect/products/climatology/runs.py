@@ -59,8 +59,13 @@ def read_run(
     area: Area | None,
     calendar: str | None = None,
     wind_minutes: int | None = None,
+    matters: Period | None = None,
 ) -> Run:
-    """An output folder or a track file. A folder's exports are covered as the folder is."""
+    """An output folder or a track file. A folder's exports are covered as the folder is.
+
+    A track file may have faults far from the time that `matters`, which by default is the period.
+    """
+    matters = matters or period
     file = None
     if path.is_dir() or (path.name in FILE_NAMES.values() and (path.parent / RECORD).is_file()):
         folder = OutputFolder(path if path.is_dir() else path.parent)
@@ -70,8 +75,8 @@ def read_run(
         times, exposure = _scored(folder, period)
         origin = _origin_of_folder(folder) | (_origin_of_file(file) if file else {})
     else:
-        file = read_track_file(path, calendar, wind_minutes, _months_of(period))
-        points, (times, exposure) = file.points, _inferred(file, period, name)
+        file = read_track_file(path, calendar, wind_minutes, _months_of(matters))
+        points, (times, exposure) = file.points, _inferred(file, period, name, matters)
         origin = _origin_of_file(file) | {"calendar": calendar_of(points["time"].to_numpy())}
         origin["coverage"] = f"inferred from its tracks: {', '.join(exposure.basins())}"
     if area:
@@ -93,9 +98,9 @@ def _scored(folder: OutputFolder, period: Period) -> tuple[np.ndarray, Exposure]
     return times[windows.any_scored(numbers)], Exposure.of(windows.masks, numbers, times)
 
 
-def _inferred(file: TrackFile, period: Period, name: str) -> tuple[np.ndarray, Exposure]:
+def _inferred(file: TrackFile, period: Period, name: str, matters: Period) -> tuple[np.ndarray, Exposure]:
     points = file.points
-    times = covered_days(points, period, name)
+    times = covered_days(points, period, name, matters)
     # The ends of a period are padded with zeros or nines, so a whole month is allowed for.
     if any(np.isfinite(end) and _apart(end, time) for end, time in zip(period, times[[0, -1]], strict=True)):
         warn(f"{name} can tell only of {span_text(times)}, so the rest of the period is left out.")

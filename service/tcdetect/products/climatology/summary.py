@@ -84,9 +84,17 @@ def storm_climatology(
             if best_tracks:
                 path = Path(best_tracks).expanduser()
                 name = _plain(path.stem) + " (best tracks)" * (_plain(path.stem) in paths)
+                scored = Period(min(run.times[0] for run in read), max(run.times[-1] for run in read))
                 years = Period.parse(*(f"{year:04d}" for year in best_years)) if best_years else Period()
                 with _naming(name):
-                    best = read_run(name, path, years, chosen, wind_minutes=wind_minutes)
+                    best = read_run(
+                        name,
+                        path,
+                        years,
+                        chosen,
+                        wind_minutes=wind_minutes,
+                        matters=None if best_years else scored,
+                    )
             result = _compiled(read, best, best_years is None, cell)
     finally:
         notices.pass_on()
