@@ -11,9 +11,10 @@ from benchmarks.pages import ROOT, fill
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.goals import goals
 from benchmarks.speed.interfaces import interfaces
+from benchmarks.speed.release import release
 from tcdetect.cli.options import Device
 
-PARTS = {part.__name__: part for part in (goals, interfaces)}
+PARTS = {part.__name__: part for part in (goals, interfaces, release)}
 
 
 def main(

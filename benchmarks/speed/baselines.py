@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.cold_cloud import cold_features
-from benchmarks.speed.bench import Bench, Timer, seconds, side_by_side, timer
+from benchmarks.speed.bench import Bench, Timer, side_by_side, timer
 from tcdetect import open_field
 from tcdetect.inference.backends.onnx_runtime import OnnxRuntime
 from tcdetect.inference.bundle import Bundle
@@ -22,7 +21,6 @@ from tcdetect_training.networks.views import VIEW_SETS
 from tcdetect_training.recipes import Recipe
 
 BATCH_SIZES = (1, 4, 16, 32, 64, 256)
-_SGEMM_SIDE = 3072
 
 
 def by_window(bench: Bench, network: Network, windows: int, sizes: Iterable[int]) -> tuple[Timer, int]:
@@ -68,16 +66,3 @@ def operations(height: int, width: int) -> float:
         for member in members:
             member.to("meta")(torch.empty(1, 1, height, width, device="meta"))
     return counter.get_total_flops() * len(bundle.manifest.views)
-
-
-def sgemm(threads: int, operations: float) -> Timer:
-    """The time of this many operations in square matrix products, by NumPy or torch, whichever is faster."""
-    matrices = torch.rand(3, _SGEMM_SIDE, _SGEMM_SIDE)
-    left, right, out = matrices.numpy()
-    ways = partial(np.matmul, left, right, out=out), partial(torch.mm, *matrices[:2], out=matrices[2])
-
-    def time() -> float:
-        with threadpool_limits(threads):
-            return min(map(seconds, ways)) * operations / (2 * _SGEMM_SIDE**3)
-
-    return time

@@ -1,5 +1,6 @@
 """The ratios that the project's speed is judged by."""
 
+from contextlib import suppress
 from functools import partial
 from time import perf_counter
 from unittest.mock import patch
@@ -10,15 +11,15 @@ from dask.system import CPU_COUNT
 from benchmarks.batch import write_input
 from benchmarks.pages import table
 from benchmarks.speed import baselines
-from benchmarks.speed.bench import MODELS, Bench, Timer, rounded, seconds, side_by_side, timer
-from tcdetect import Detector
+from benchmarks.speed.bench import Bench, Timer, rounded, seconds, side_by_side, timer
+from tcdetect import Detector, DeviceError
 from tcdetect.batch import score
 from tcdetect.inference.backends.onnx_runtime import CUDA, OnnxRuntime
 from tcdetect.lattice import WINDOW
 
 MONTH_OF_FIELDS = 120
 _SAMPLE_WINDOWS = 768
-_ROUNDS = 7
+_ROUNDS = 5
 
 
 def goals(bench: Bench) -> dict[str, str]:
@@ -37,6 +38,8 @@ def goals(bench: Bench) -> dict[str, str]:
         "winner": (f"5 × PyramidNet-110 × 5 views in ONNX Runtime, batches of {winner_batch}", winner),
         "tobac": ("tobac's feature detection, one threshold", baselines.tobac(bench)),
     }
+    with suppress(DeviceError):
+        ways["bf16"] = "`ensemble`, dense, `cpu+bf16`", _dense(bench, Detector.load(device="cpu+bf16"))
     times = side_by_side({key: time for key, (_, time) in ways.items()}, bench.count(_ROUNDS))
     dense = times["dense"]
 
@@ -46,17 +49,23 @@ def goals(bench: Bench) -> dict[str, str]:
     scans = [Detector.load(device=bench.device, dense=way).scan(image, sample) for way in (True, False)]
     rows = [
         _row("Dense against window by window", times["by window"] / dense, "×"),
+        *(
+            [_row("The same, dense in `cpu+bf16`", times["by window"] / times["bf16"], "×")]
+            if "bf16" in times
+            else []
+        ),
         _row("The ratio of their arithmetic", saving, "×"),
         _row("Their largest difference", float(np.nanmax(np.abs(scans[0] - scans[1])))),
         _row("Dense against the winner's networks", times["winner"] / dense, "×"),
     ]
 
-    count = bench.count(MONTH_OF_FIELDS)
+    count, few = bench.count(MONTH_OF_FIELDS), bench.count(MONTH_OF_FIELDS // 5)
     month = write_input(bench.folder, "global", count)
-    default, fast = (seconds(partial(bench.score, month, model), 1) / count for model in MODELS)
+    default = seconds(partial(bench.score, write_input(bench.folder, "global", few), "ensemble"), 1) / few
+    fast = seconds(partial(bench.score, month, "fast"), 1) / count
     rows += [
-        _row(f"`tcdetect score` on {count} global fields, `ensemble`", default, " s a field"),
-        _row("The same, `fast`", fast, " s a field"),
+        _row(f"`tcdetect score` on {few} global fields, `ensemble`", default, " s a field"),
+        _row(f"On {count} global fields, `fast`", fast, " s a field"),
         _row("`fast` against `ensemble`, file to file", default / fast, "×"),
     ]
     if backend.device.provider != CUDA:
@@ -77,7 +86,7 @@ def _dense(bench: Bench, detector: Detector) -> Timer:
 
 def _share_beside_inference(bench: Bench) -> float:
     """Clocked within one run, since two runs differ by more than this share."""
-    fields, inference, run = write_input(bench.folder, "global", bench.count(21)), [], OnnxRuntime.run
+    fields, inference, run = write_input(bench.folder, "global", bench.count(6)), [], OnnxRuntime.run
 
     def clocked(backend: OnnxRuntime, images: np.ndarray) -> np.ndarray:
         start = perf_counter()
@@ -91,24 +100,13 @@ def _share_beside_inference(bench: Bench) -> float:
 
 
 def _use_of_the_cores(bench: Bench, work: float) -> list[list[str]]:
-    timers = {}
-    for threads in {1, min(2, CPU_COUNT), CPU_COUNT}:
-        timers["dense", threads] = _dense(bench, Detector.load(device="cpu", threads=threads))
-        timers["sgemm", threads] = baselines.sgemm(threads, work)
+    counts = {1, min(2, CPU_COUNT), CPU_COUNT}
+    timers = {threads: _dense(bench, Detector.load(device="cpu", threads=threads)) for threads in counts}
     times = side_by_side(timers, bench.count(_ROUNDS))
-    dense, sgemm = times["dense", CPU_COUNT], times["sgemm", CPU_COUNT]
-    rows = [
-        _row("Arithmetic of the dense pass", work / dense / 1e9, " GFLOP/s"),
-        _row("The machine's sgemm", work / sgemm / 1e9, " GFLOP/s"),
-        _row("The first as a share of the second", 100 * sgemm / dense, "%"),
-    ]
-    if CPU_COUNT < 2:
-        return rows
-    return [
-        *rows,
-        _row("Two cores against one, on one field", times["dense", 1] / times["dense", 2], "×"),
-        _row("Two cores against one, in sgemm", times["sgemm", 1] / times["sgemm", 2], "×"),
-    ]
+    rows = [_row("Arithmetic of the dense pass", work / times[CPU_COUNT] / 1e9, " GFLOP/s")]
+    if CPU_COUNT > 1:
+        rows.append(_row("Two cores against one, on one field", times[1] / times[2], "×"))
+    return rows
 
 
 def _row(what: str, value: float, unit: str = "") -> list[str]:

@@ -22,6 +22,8 @@ _BOX_FILLED = 0.9
 # Blocks of more values than this, or of fewer grains, are the texture of a blocky picture.
 _MOST_FILLS, _FEWEST_GRAINS = 16, 8
 _REPEATED_LINES = 8
+# In a larger plane, a block that every second cell does not show is under a degree across.
+_MOSAIC_CELLS = 8_000_000
 _SAMPLE = 20_000
 _SPIKE_SHARE, _SPIKE_RATIO = 0.002, 8
 
@@ -99,8 +101,10 @@ def _stuck_lines(plane: np.ndarray, sharp: float) -> np.ndarray | None:
 
 def _flat_blocks(plane: np.ndarray, sharp: float) -> list[np.ndarray]:
     """A mask for each value that makes blocks. Each suspect is first judged by its surroundings alone."""
-    edges = _straight_edges(plane, sharp), _straight_edges(plane.T, sharp)[:, ::-1]
-    suspects = np.concatenate([*edges, _cliffs(plane, sharp)])
+    step = 1 + (plane.size > _MOSAIC_CELLS)
+    searched = plane[::step, ::step]
+    edges = _straight_edges(searched, sharp), _straight_edges(searched.T, sharp)[:, ::-1]
+    suspects = step * np.concatenate([*edges, _cliffs(searched, sharp)])
     fills: set[float] = set()
     for row, column in suspects[:: len(suspects) // _MOST_SUSPECTS + 1]:
         top, left = max(row - _NEARBY, 0), max(column - _NEARBY, 0)
