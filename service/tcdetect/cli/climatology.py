@@ -64,7 +64,7 @@ def climatology(
     for reading in dict.fromkeys(filter(None, (origin.get("reading") for origin in result.origins.values()))):
         note(reading)
     for run, origin in result.origins.items():
-        echo(f"{run}, {origin['period']}")
+        echo(f"{run}, {origin['period']}" + (f"; {origin['coverage']}" if "coverage" in origin else ""))
         for row in headlines[headlines["run"] == run].itertuples():
             interval = f" ({row.low:.1f} to {row.high:.1f})" if row.low <= row.high else ""
             echo(f"  {row.metric.replace('_', ' ')}: {row.value:.1f}{interval}")

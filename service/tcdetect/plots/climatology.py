@@ -101,6 +101,7 @@ def _seasons(climatology: Climatology) -> Figure:
         for run, series in climatology.by_month["storms"].xs(basin, level="basin").groupby("run", sort=False):
             axes.plot(range(1, 13), series, **styles[run])
         axes.set_xticks(range(1, 13), [month[0] for month in month_abbr[1:]])
+        axes.set_xlim(0.5, 12.5)
         _chart(axes, BASINS.get(basin, "All basins").replace(" North ", " "))
     figure.supylabel(f"Storms forming, {_period_text(climatology)}")
     return _with_legend(figure, styles)

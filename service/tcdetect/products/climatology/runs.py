@@ -78,7 +78,7 @@ def read_run(
         file = read_track_file(path, calendar, wind_minutes, _months_of(matters))
         points, (times, exposure) = file.points, _inferred(file, period, name, matters)
         origin = _origin_of_file(file) | {"calendar": calendar_of(points["time"].to_numpy())}
-        origin["coverage"] = f"inferred from its tracks: {', '.join(exposure.basins())}"
+        origin["coverage"] = f"{', '.join(exposure.basins())} (inferred from its tracks)"
     if area:
         area.require_overlap(exposure.area._replace(south=-90, north=90))
         exposure = exposure.inside(area)

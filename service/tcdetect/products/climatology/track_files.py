@@ -97,6 +97,10 @@ def _own_tracks(path: Path, calendar: str) -> tuple[pd.DataFrame | None, Mapping
         if NETCDF.starts(file.buffer.peek(4)[:4]):  # type: ignore[attr-defined]
             return _own_netcdf(path)
         head = "".join(islice(file, _LINES_TO_TELL))
+    if head.lstrip().startswith("{"):
+        raise InputError(
+            f"{path.name} is JSON; expected tracks as CSV, NetCDF or a tracker's text. Export those."
+        )
     if head.startswith(_OWN_STITCHNODES):
         return _own_stitchnodes(path, calendar), {}
     return read_detections(path, calendar) if re.search(_OWN_CSV, head) else None, {}
