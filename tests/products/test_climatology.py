@@ -101,6 +101,12 @@ def test_intervals_are_students_over_years_and_members(tmp_path):
     assert result.by_year.loc["own", "ALL"]["storms"].tolist() == [4, 4.5, 5.5]
 
 
+def test_a_calm_that_members_share_is_no_hole(tmp_path):
+    storms = [each for member in range(8) for each in seasons([4, 4, 1, 4, 4], member=member)]
+    write_tracks(tracks(storms), tmp_path / "a.csv")
+    assert row(storm_climatology(tmp_path / "a.csv"), "storms_per_year")[0] == pytest.approx(3.4)
+
+
 def test_a_change_has_welchs_interval(tmp_path):
     before, after = [3, 5, 4, 6], [9, 4, 12, 7, 8]
     runs = observed(tmp_path / "a.csv", seasons(before)), observed(tmp_path / "b.csv", seasons(after, 2081))

@@ -37,11 +37,14 @@ def covered_days(tracks: pd.DataFrame, period: Period, name: str, matters: Perio
     """
     seconds, calendar = to_seconds(tracks["time"])
     year = _new_year(2370, calendar) / 400
+    track = pd.factorize(tracks["track_id"])[0]
+    begins, members = pd.Series(seconds).groupby(track).min().to_numpy(), members_in(tracks)
+    # Members can be quiet together, so a silence is judged by what one of them usually has.
+    starts, track = np.sort(begins), begins.argsort().argsort()[track] // members
     # `known_spans` compares each silence with the same days of other years, of the real length.
     stretched = np.rint(seconds * YEAR / year).astype("M8[s]")
-    spans = known_spans(pd.DataFrame({"track_id": tracks["track_id"].to_numpy(), "time": stretched}))
+    spans = known_spans(pd.DataFrame({"track_id": track, "time": stretched}))
     spans = np.rint(spans.astype(float) * year / YEAR / 60) * 60
-    starts = np.sort(pd.Series(seconds).groupby(tracks["track_id"].to_numpy()).min())
     first_year, last_year = stamps(from_seconds(starts[[0, -1]], calendar)) // STAMP_YEAR
     year_start, year_end = _new_year(first_year, calendar), _new_year(last_year + 1, calendar) - 60
     is_long = np.ptp(seconds) >= _MOST_OF_A_YEAR
@@ -52,7 +55,7 @@ def covered_days(tracks: pd.DataFrame, period: Period, name: str, matters: Perio
         shifts = shifts[is_known.any(axis=0) & (shifts != 0)]
         if not len(shifts):
             return last - first <= (year if is_given else _SHORT_SILENCE * is_long)
-        usual = np.mean(starts.searchsorted(last + shifts) - starts.searchsorted(first + shifts))
+        usual = np.mean(starts.searchsorted(last + shifts) - starts.searchsorted(first + shifts)) / members
         return bool(usual < (_STORMS_AGAINST_PERIOD if is_given else _STORMS_AGAINST_YEAR))
 
     given = _given_ends(period, calendar)
@@ -82,6 +85,10 @@ def covered_basins(tracks: pd.DataFrame) -> list[str] | None:
     if set(shares.index) >= set(BASINS) - {_RARE_BASIN}:
         return None
     return [basin for basin in BASINS if shares.get(basin, 0) >= _LEAST_SHARE]
+
+
+def members_in(tracks: pd.DataFrame) -> int:
+    return int(tracks["member"].nunique()) if "member" in tracks else 1
 
 
 def _new_year(year: int, calendar: str) -> float:

@@ -23,7 +23,7 @@ from tcdetect.calendars import (
 from tcdetect.errors import InputError
 from tcdetect.notices import warn
 from tcdetect.products.climatology.census import Census, detected_points
-from tcdetect.products.climatology.coverage import covered_basins, covered_days
+from tcdetect.products.climatology.coverage import covered_basins, covered_days, members_in
 from tcdetect.products.climatology.exposure import WITHIN_REACH, Exposure
 from tcdetect.products.climatology.track_files import TrackFile, read_track_file
 from tcdetect.storms.detections import shortest_step_hours
@@ -104,8 +104,7 @@ def _inferred(file: TrackFile, period: Period, name: str, matters: Period) -> tu
     # The ends of a period are padded with zeros or nines, so a whole month is allowed for.
     if any(np.isfinite(end) and _apart(end, time) for end, time in zip(period, times[[0, -1]], strict=True)):
         warn(f"{name} can tell only of {span_text(times)}, so the rest of the period is left out.")
-    members = points["member"].nunique() if "member" in points else 1
-    exposure = Exposure.throughout(np.unique(days_of(times)), covered_basins(points), members)
+    exposure = Exposure.throughout(np.unique(days_of(times)), covered_basins(points), members_in(points))
     return times, exposure.inside(WITHIN_REACH) if file.is_own else exposure
 
 
