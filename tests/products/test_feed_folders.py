@@ -106,6 +106,11 @@ def test_plot_evaluate_and_track_work_on_a_feed_that_is_written(copy, tmp_path):
     pd.testing.assert_frame_equal(exported, own.sort_values(["track_id", "time"], ignore_index=True))
 
 
+def test_a_climatology_counts_storms_whose_maps_have_gone(aged, tmp_path):
+    run("climatology", aged, "--out", tmp_path, "--end", "2000-09-01")
+    assert len(pd.read_csv(tmp_path / "storms.csv")) == 2
+
+
 def test_satellites_that_overlap_across_the_date_line_join_into_one_map(tmp_path, tiny):
     whole = synthetic_field(
         [DrawnStorm(15, 178)], south_north_west_east=(0, 30, 150, 210), spacing=0.25, steps=1
