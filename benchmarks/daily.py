@@ -12,11 +12,10 @@ from tcdetect.cli.options import Model
 from tcdetect.evaluation.best_tracks import BestTracks, read_best_tracks
 from tcdetect.evaluation.frame_skill import match_frames
 from tcdetect.evaluation.matching import HIT_KM, pair_up, systems_in
-from tcdetect.outputs import CYCLONE
 from tcdetect_training.export.limits import coarsen, load_field, time_means
 
 _SPACINGS = (0.5, 1.0)
-_COLUMNS = ("Input", "Grid", "Fields", "Hits", "POD", "False", "FAR", "Wind error, kt", "Tracks")
+_COLUMNS = ("Input", "Grid", "Fields", "Hits", "POD", "False", "FAR", "Wind: bias, RMSE (kt)", "Tracks")
 
 
 def cases(data: Path) -> Iterator[tuple[str, float, str, xr.DataArray]]:
@@ -45,7 +44,7 @@ def nicole(detector: Detector, data: Path) -> str:
     truth = BestTracks(read_best_tracks(data / "best-tracks-1980-2024.csv"))
     detections, systems = find_detections(maps), systems_in(maps, truth)
     found = [
-        f"a {detections['stage'][detection]} {km:.0f} km from {systems['track_id'][system]}"
+        f"a {detections['stage'][detection]} {km:.0f} km from {systems['storm'][system]}"
         for detection, system, km in pair_up(detections, systems).itertuples(index=False)
     ]
     false = match_frames(maps, detections, truth).summary()["false_detections"]
@@ -59,21 +58,10 @@ def tracks_by_storm(maps: xr.Dataset, detections: pd.DataFrame, truth: BestTrack
     tracks, systems = link_tracks(detections), systems_in(maps, truth)
     pairs = pair_up(tracks, systems).query(f"km <= {HIT_KM}")
     followers = pd.Series(
-        tracks["track_id"].to_numpy()[pairs["detection"]], systems["track_id"].to_numpy()[pairs["system"]]
+        tracks["track_id"].to_numpy()[pairs["detection"]], systems["storm"].to_numpy()[pairs["system"]]
     )
     counts = {**followers.groupby(level=0).nunique(), "false": len({*tracks["track_id"]} - {*followers})}
     return ", ".join(f"{name} {count}" for name, count in counts.items())
-
-
-def wind_error(maps: xr.Dataset, detections: pd.DataFrame, truth: BestTracks) -> str:
-    """The mean and the root mean square of the hits' errors, in knots."""
-    cyclones, systems = detections[detections["stage"] == CYCLONE], systems_in(maps, truth)
-    pairs = pair_up(cyclones.reset_index(drop=True), systems).query(f"km <= {HIT_KM}")
-    pairs = pairs[systems["is_cyclone"].to_numpy()[pairs["system"]]]
-    if "wind" not in cyclones or pairs.empty:
-        return ""
-    errors = cyclones["wind"].to_numpy()[pairs["detection"]] - systems["wind"].to_numpy()[pairs["system"]]
-    return f"{errors.mean():+.0f}, RMS {(errors**2).mean() ** 0.5:.0f}"
 
 
 def main(data: Path = Path("../shared/data"), model: Model = "auto") -> None:
@@ -82,12 +70,12 @@ def main(data: Path = Path("../shared/data"), model: Model = "auto") -> None:
     for name, spacing, period, field in cases(data):
         maps = detector.detect(field, accumulation=period)
         detections = find_detections(maps)
-        skill = match_frames(maps, detections, truth).summary()
+        skill = match_frames(maps, detections, truth).figures()
         pod, far = ("" if skill[key] is None else f"{skill[key]:.2f}" for key in ("pod", "far"))
         cells = (
             *(name, f"{spacing:g}°", skill["frames"], f"{skill['hits']} of {skill['storms']}", pod),
             *(f"{skill['false_detections']} of {skill['cyclone_detections']}", far),
-            wind_error(maps, detections, truth),
+            f"{skill['wind_bias']:+.0f}, {skill['wind_rmse']:.0f}" if "Atlantic" in name else "",
             tracks_by_storm(maps, detections, truth) if "Atlantic" in name else "",
         )
         print("|", " | ".join(map(str, cells)), "|", flush=True)
