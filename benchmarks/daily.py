@@ -15,6 +15,12 @@ from tcdetect.evaluation.matching import HIT_KM, pair_up, systems_in
 from tcdetect_training.export.limits import coarsen, load_field, time_means
 
 _SPACINGS = (0.5, 1.0)
+_NAMES = {
+    "2017242N16333": "Irma",
+    "2017247N09327": "Jose",
+    "2017249N22263": "Katia",
+    "2022311N21293": "Nicole",
+}
 _COLUMNS = ("Input", "Grid", "Fields", "Hits", "POD", "False", "FAR", "Wind: bias, RMSE (kt)", "Tracks")
 
 
@@ -44,7 +50,7 @@ def nicole(detector: Detector, data: Path) -> str:
     truth = BestTracks(read_best_tracks(data / "best-tracks-1980-2024.csv"))
     detections, systems = find_detections(maps), systems_in(maps, truth)
     found = [
-        f"a {detections['stage'][detection]} {km:.0f} km from {systems['storm'][system]}"
+        f"a {detections['stage'][detection]} {km:.0f} km from {systems['storm'].replace(_NAMES)[system]}"
         for detection, system, km in pair_up(detections, systems).itertuples(index=False)
     ]
     false = match_frames(maps, detections, truth).summary()["false_detections"]
@@ -61,7 +67,7 @@ def tracks_by_storm(maps: xr.Dataset, detections: pd.DataFrame, truth: BestTrack
         tracks["track_id"].to_numpy()[pairs["detection"]], systems["storm"].to_numpy()[pairs["system"]]
     )
     counts = {**followers.groupby(level=0).nunique(), "false": len({*tracks["track_id"]} - {*followers})}
-    return ", ".join(f"{name} {count}" for name, count in counts.items())
+    return ", ".join(f"{_NAMES.get(name, name)} {count}" for name, count in counts.items())
 
 
 def main(data: Path = Path("../shared/data"), model: Model = "auto") -> None:
