@@ -109,11 +109,9 @@ def test_every_command_says_that_it_chose_daily(tmp_path):
 
 
 def test_calibrating_on_daily_means_gives_a_daily_bundle(tmp_path):
-    olr = synthetic_field(spacing=1, steps=1)
+    olr, out, own = synthetic_field(spacing=1, steps=1), tmp_path / "out", tmp_path / "own"
     days = xr.concat([olr.assign_coords(time=olr["time"] + pd.Timedelta(days=d)) for d in range(12)], "time")
     days.assign_attrs(cell_methods="time: mean").to_netcdf(tmp_path / "days.nc")
-    batch.score(tmp_path / "days.nc", tmp_path / "out")
-    output_of(
-        "calibrate", tmp_path / "out", "--tracks", tmp_path / "out/tracks.csv", "--out", tmp_path / "own"
-    )
-    assert Bundle.load(tmp_path / "own").graph == Bundle.load("daily").graph
+    batch.score(tmp_path / "days.nc", out)
+    output_of("calibrate", out, "--tracks", out / "tracks.csv", "--out", own, "--min-storms", 1)
+    assert Bundle.load(own).graph == Bundle.load("daily").graph
