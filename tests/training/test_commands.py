@@ -194,4 +194,6 @@ def test_residual_sums_are_folded_into_convolutions(tmp_path):
     nodes = onnx.load(tmp_path / "optimised.onnx").graph.node
     if not any(node.domain == "com.microsoft.nchwc" for node in nodes):
         pytest.skip("ONNX Runtime has no blocked convolutions for this processor")
-    assert not {"Add", "Relu"} & {node.op_type for node in nodes}
+    kinds = [node.op_type for node in nodes]
+    # After the last convolution, the wind has sums of its own.
+    assert not {"Add", "Relu"} & set(kinds[: len(kinds) - kinds[::-1].index("Conv")])
