@@ -61,7 +61,7 @@ def score(
         inputs: NetCDF or GRIB files, Zarr stores, folders or globs.
         out: The output folder.
         model: A shipped model's name, or a bundle's folder. By default the one that `out` was made with,
-            or else `auto`: `ensemble`, or `daily` if that alone can score any of the inputs.
+            or else `auto`: `ensemble`, or `daily` if none of the inputs suits `ensemble`.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
         variable: The variable to read, as for `open_field`.
         units: Its units, as for `open_field`.

@@ -42,7 +42,7 @@ class ServerSettings(BaseSettings, RequestLimits):
         "auto",
         description="ensemble, fast, daily or a bundle's folder. auto is ensemble, or daily where needed.",
     )
-    device: str = Field("auto", description="auto, cpu or cuda[:N]. cuda+tf32 rounds, for speed.")
+    device: str = Field("auto", description="auto, cpu or cuda[:N]. cpu+bf16 and cuda+tf32 round, for speed.")
     expect_gpu: bool = Field(False, description="Alert if auto ends up on the CPU.")
     threads: int | None = Field(None, ge=1, description="For inference. By default, all cores.")
     workers: int | None = Field(None, ge=1, description="For decoding. By default, half the cores, 2 to 8.")
