@@ -11,6 +11,7 @@ from tcdetect import InputError, batch
 from tcdetect.cli import app
 from tcdetect.errors import InputWarning
 from tcdetect.fields.synthetic import synthetic_field
+from tcdetect.inference.bundle import GRAPH_FILE, Bundle
 
 
 def run(*arguments):
@@ -48,3 +49,13 @@ def test_what_is_left_out_is_told_in_the_json(monkeypatch, tmp_path):
     assert (skill["frames"], skill["frames_without_truth"], skill["pod"], skill["far"]) == (5, 1, 1, 0)
     malformed, unreached = skill["warnings"]
     assert "far outside the period" in malformed and unreached.startswith("Left out 1 time from")
+
+
+def test_calibrating_a_folder_starts_from_its_own_model(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    synthetic_field(steps=6).to_netcdf("field.nc")
+    batch.score("field.nc", "out", model="fast", device="cpu")
+    pd.read_csv("out/tracks.csv").assign(wind=60).to_csv("truth.csv", index=False)
+    run("calibrate", "out", "--tracks", "truth.csv", "--min-storms", "1", "--out", "mine")
+    mine, fast = (Bundle.load(name).manifest.sha256[GRAPH_FILE] for name in ("mine", "fast"))
+    assert mine == fast

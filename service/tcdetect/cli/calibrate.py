@@ -42,16 +42,27 @@ def calibrate(
     geography: Geography = None,
 ) -> None:
     """Set the thresholds for a chosen recall, and write a new bundle."""
+    from tcdetect.batch.bundles import own_bundle
+    from tcdetect.batch.record import RECORD, FolderRecord
     from tcdetect.evaluation.calibration import calibrated
     from tcdetect.evaluation.cases import FieldCase, open_case
     from tcdetect.inference.bundle import AUTO, DAILY, GRAPH_FILE, Bundle
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty. Name a new folder, so that no bundle is lost.")
-    old = Bundle.load(model or AUTO)
+    own = None
+    if model in (None, AUTO) and (path / RECORD).exists():
+        made_with = FolderRecord.load(path).settings
+        if not (own := own_bundle(path, made_with)):
+            raise InputError(
+                f"{path} was scored with the model {made_with.model} ({made_with.model_fingerprint[:8]}), "
+                "which it has no sound copy of and this tcdetect does not ship. Give ⟦model⟧ that bundle's "
+                "folder, or score again."
+            )
+    old = own or Bundle.load(model or AUTO)
     reading, load = ReadOptions(variable, units, accumulation, grid), partial(load_detector, device=device)
     with open_case(path, tracks, labels, model, load, note, reading, geography) as case:
-        if model in (None, AUTO) and case.attrs["model"] == DAILY:
+        if not own and model in (None, AUTO) and case.attrs["model"] == DAILY:
             old = Bundle.load(DAILY)
         if isinstance(case, FieldCase) and case.maps.attrs["model_sha256"] != old.manifest.sha256[GRAPH_FILE]:
             raise InputError(
