@@ -232,6 +232,22 @@ def test_watch_once_takes_files_by_their_times_and_names_the_bad_ones(tmp_path, 
     assert ("frame" in second.stderr, second.stdout.count("\n")) == (False, 1)
 
 
+@pytest.mark.parametrize("option", ["--units", "--accumulation"])
+def test_watch_refuses_a_mistyped_option_before_any_file_comes(tmp_path, option):
+    with pytest.raises(InputError, match="'mean'"):
+        run("watch", tmp_path, "--out", tmp_path / "feed", "--once", option, "mean")
+    assert not (tmp_path / "feed").exists()
+
+
+@pytest.mark.parametrize("asked", [(), ("--model", "auto")])
+def test_watch_says_which_model_the_first_file_chose(monkeypatch, tmp_path, asked):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    (incoming := tmp_path / "incoming").mkdir()
+    synthetic_field(spacing=1, steps=1).to_netcdf(incoming / "coarse.nc")
+    said = run("watch", incoming, "--out", tmp_path / "feed", "--once", "--device", "cpu", *asked)
+    assert "with the model auto." in said and "coarse.nc chose the model daily" in said
+
+
 @pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_64BIT"])
 def test_watch_takes_a_file_when_it_is_whole_and_each_time_it_is_overwritten(tmp_path, tiny, field, form):
     (incoming := tmp_path / "incoming").mkdir()

@@ -29,18 +29,26 @@ def watch(
 ) -> None:
     """Keep a feed up to date from a folder, and print what happens to its storms."""
     from tcdetect.errors import InputError
+    from tcdetect.fields.time.periods import parse_accumulation
+    from tcdetect.fields.variables import asked_unit
+    from tcdetect.inference.bundle import AUTO
     from tcdetect.notices import collected_warnings
     from tcdetect.products.feeds.arrivals import arrivals
     from tcdetect.products.feeds.feed import Feed
     from tcdetect.read_options import ReadOptions
 
+    # Or a slip of the hand would leave a watch that looks well, and refuses every file that comes.
+    if units is not None:
+        asked_unit(units)
+    if accumulation is not None:
+        parse_accumulation(accumulation)
     reading, stop, failures = ReadOptions(variable, units, accumulation), threading.Event(), 0
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: stop.set())
     with Feed(out, model=model, device=device, geography=geography, keep_days=keep_days) as feed:
         told = feed.status().last_event
-        name = feed.bundle.manifest.name
-        note(f"Watching {incoming} with the model {name if feed.record or model else 'auto'}.")
+        is_chosen = bool(feed.record) or model not in (None, AUTO)
+        note(f"Watching {incoming} with the model {feed.bundle.manifest.name if is_chosen else AUTO}.")
         for path in arrivals(incoming, feed, reading, stop, once):
             try:
                 with collected_warnings() as notices:
@@ -49,6 +57,9 @@ def watch(
                 failures += 1
                 note(f"Not taken, until it changes: {marked(error)}")
                 continue
+            if feed.record and not is_chosen:
+                is_chosen = True
+                note(f"{path.name} chose the model {feed.record.settings.model}, which the feed keeps.")
             note(f"{path.name}: {counted(added, 'new frame')}.")
             for sentence in notices.sentences():
                 note(f"Warning: {sentence}")

@@ -176,12 +176,17 @@ def _are_unlike(known: Known, unit: Unit) -> bool:
     return (known.quantity is Quantity.TEMPERATURE) != (unit.quantity is Quantity.TEMPERATURE)
 
 
+def asked_unit(units: str) -> Unit:
+    """The unit that a user has named. Raises InputError if it is not known."""
+    if unit := parse_unit(units):
+        return unit
+    raise InputError(f"The units {units!r} are not known. Give ⟦units⟧ as 'W m-2', 'J m-2', K or degC.")
+
+
 def _unit(source: SourceVariable, known: Known | None, units: str | None) -> Unit:
     if units is not None:
-        if unit := parse_unit(units):
-            _warn_if_overruled(source, known, unit)
-            return unit
-        raise InputError(f"The units {units!r} are not known. Give ⟦units⟧ as 'W m-2', 'J m-2', K or degC.")
+        _warn_if_overruled(source, known, asked := asked_unit(units))
+        return asked
     stated = text_of(source.field, "units")
     unit = Unit(known.quantity) if known and stated.lower() in UNSTATED else parse_unit(stated)
     found = f"{source.name} has the units {stated!r}" if stated else f"{source.name} has no units"
