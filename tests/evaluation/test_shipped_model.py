@@ -14,19 +14,19 @@ from tcdetect.cli import app
 # The file, the figure, and its least and greatest value.
 BOUNDS = [
     ("fields/seasons-val", "storms", 9, 9),
-    ("fields/seasons-val", "hits", 7, 9),
-    ("fields/seasons-val", "false_detections", 0, 12),
+    ("fields/seasons-val", "hits", 8, 9),
+    ("fields/seasons-val", "false_detections", 0, 3),
     ("fields/global-val", "hits", 3, 4),
-    ("fields/global-val", "false_detections", 0, 6),
-    ("fields/global-val", "precursors_per_frame", 1, 30),
-    ("patches/nicam-val", "precision_at_recall_0.8", 0.2, 1),
+    ("fields/global-val", "false_detections", 0, 2),
+    ("fields/global-val", "precursors_per_frame", 1, 15),
+    ("patches/nicam-val", "precision_at_recall_0.8", 0.24, 1),
     ("patches/nicam-val", "negatives_at_cyclone_stage", 0, 0.015),
     ("storms/westpac-val", "grade_accuracy", 0.73, 1),
-    ("storms/westpac-val", "wind_rmse", 0, 16),
-    ("storms/westpac-val", "track_wind_rmse", 0, 15),
-    ("storms/westpac-val", "wind_coverage", 0.65, 0.9),
+    ("storms/westpac-val", "wind_rmse", 0, 13.5),
+    ("storms/westpac-val", "track_wind_rmse", 0, 12.5),
+    ("storms/westpac-val", "wind_coverage", 0.7, 0.9),
     ("storms/goes-val", "grade_accuracy", 0.7, 1),
-    ("storms/goes-val", "wind_rmse", 0, 12),
+    ("storms/goes-val", "wind_rmse", 0, 10),
 ]
 
 
