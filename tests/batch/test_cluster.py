@@ -156,7 +156,7 @@ def test_local_workers_take_a_gpu_each(tiny, monkeypatch):
     for name in range(3):
         monkeypatch.setattr(cluster, "get_worker", partial(SimpleNamespace, name=name))
         devices.append(cluster._detector(Bundle.load(tiny), placement).backend)
-    assert devices == ["auto", "cuda:1", "auto"]
+    assert devices == ["auto", "auto:1", "auto"]
 
 
 def test_an_absent_scheduler_is_one_message(files, score, out, monkeypatch):

@@ -7,7 +7,7 @@ import xarray as xr
 
 from fields.messages import GFS, message
 from fields.scenes import START
-from tcdetect import InputError, find_detections
+from tcdetect import InputError, find_detections, open_field
 from tcdetect.batch import OutputFolder
 from tcdetect.fields.synthetic import DrawnStorm, synthetic_field
 
@@ -46,6 +46,14 @@ def test_maps_and_tables_keep_the_start_and_the_lead(gefs, score, out):
         assert (maps["lead_hours"].values.tolist(), last["lead_hours"].item()) == ([3, 9, 15], 15)
         np.testing.assert_array_equal(last["forecast_reference_time"], [START.to_datetime64()])
         pd.testing.assert_frame_equal(find_detections(maps), folder.detections(), check_dtype=False)
+
+
+def test_a_forecast_among_analyses_is_not_the_start_of_the_folder(gefs, score, out, tmp_path):
+    with open_field(gefs(6, 0)) as field:
+        later = field.assign_coords(time=field["time"] + pd.Timedelta(days=1))
+        later.drop_vars(set(later.coords) - set(later.dims)).to_netcdf(tmp_path / "analysis.nc")
+    score([gefs(6, 0), tmp_path / "analysis.nc"])
+    assert OutputFolder(out).forecast_start() is None
 
 
 def test_analyses_have_no_start(files, score, out):

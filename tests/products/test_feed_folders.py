@@ -248,6 +248,16 @@ def test_watch_says_which_model_the_first_file_chose(monkeypatch, tmp_path, aske
     assert "with the model auto." in said and "coarse.nc chose the model daily" in said
 
 
+def test_a_feed_that_began_with_daily_says_when_a_finer_frame_comes(tmp_path):
+    fine = synthetic_field(south_north_west_east=(8, 26, 125, 143), spacing=0.25, steps=2)
+    fine.isel(time=[0], lat=slice(None, None, 4), lon=slice(None, None, 4)).to_netcdf(tmp_path / "coarse.nc")
+    fine.isel(time=[1]).to_netcdf(tmp_path / "fine.nc")
+    with Feed(tmp_path / "feed", device="cpu") as feed:
+        feed.add(tmp_path / "coarse.nc")
+        with pytest.warns(InputWarning, match="has the model daily, and ensemble would do better"):
+            assert feed.add(tmp_path / "fine.nc") == 1
+
+
 @pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_64BIT"])
 def test_watch_takes_a_file_when_it_is_whole_and_each_time_it_is_overwritten(tmp_path, tiny, field, form):
     (incoming := tmp_path / "incoming").mkdir()

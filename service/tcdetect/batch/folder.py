@@ -103,10 +103,13 @@ class OutputFolder:
     def forecast_start(self) -> Any:
         """When the forecast started, as a date like those of `times()`.
 
-        None if the inputs state no start, as analyses do not, or if they are of several forecasts.
+        None if some input is of no forecast, such as an analysis at another time, or of another one.
         """
-        starts = {start for entry in self.record.published for start in entry.starts or ()}
-        return from_seconds(list(starts), self.calendar)[0] if len(starts) == 1 else None
+        starts = {
+            start for held in forecast_starts(self.record.published) for start in held.values() or [None]
+        }
+        start = starts.pop() if len(starts) == 1 else None
+        return None if start is None else from_seconds([start], self.calendar)[0]
 
     def members_scored(self, members: list[Any]) -> np.ndarray:
         """Whether each of these members has a map at each of `times()`: (time, member)."""

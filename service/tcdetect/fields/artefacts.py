@@ -152,7 +152,8 @@ def _straight_edges(plane: np.ndarray, sharp: float) -> np.ndarray:
     for own, other in ((0, 1), (1, 0)):
         is_edge = jumps & is_flat[own : len(is_flat) - other]
         is_edge &= ~is_flat[other : len(is_flat) - own]
-        rows, starts = np.nonzero(is_edge)
+        # Several times faster than np.nonzero in two dimensions.
+        rows, starts = np.unravel_index(np.flatnonzero(is_edge), is_edge.shape)
         for length, jump in ((_SHORT_EDGE, sharp), (_LONG_EDGE, _FAINT * sharp)):
             columns = np.minimum(starts[:, None] * _STRIDE + np.arange(length), plane.shape[1] - 1)
             inner, outer = (plane[rows[:, None] + side, columns] for side in (own, other))

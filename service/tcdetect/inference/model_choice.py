@@ -9,6 +9,7 @@ from tcdetect.errors import InputError, NeedsDailyError
 from tcdetect.fields import check_scorable, limits_passed, regridder_for
 from tcdetect.inference.bundle import AUTO, DAILY, ENSEMBLE, Bundle
 from tcdetect.inference.manifest import InputLimits
+from tcdetect.notices import warn
 
 
 @cache
@@ -27,6 +28,15 @@ def model_for(model: str | Path, olr: xr.DataArray) -> str | Path:
     if model != AUTO:
         return model
     return ENSEMBLE if is_within(olr, shipped_limits(ENSEMBLE)) else DAILY
+
+
+def warn_if_outdone(feed_model: str, olr: xr.DataArray) -> None:
+    """A feed keeps its first model, and refusing a finer frame would leave its storms unwatched."""
+    if feed_model == DAILY and model_for(AUTO, olr) == ENSEMBLE:
+        warn(
+            f"This feed has the model {DAILY}, and {ENSEMBLE} would do better on input as fine as this. "
+            "A feed never mixes models: give such files a feed of their own."
+        )
 
 
 def check_suits(olr: xr.DataArray, limits: InputLimits) -> None:

@@ -32,7 +32,7 @@ from tcdetect.files import atomic_path, reporting_no_room, sync
 from tcdetect.inference.bundle import DEFAULT_MODEL, Bundle, shipped_models
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.inference.detector import Detector
-from tcdetect.inference.model_choice import model_for
+from tcdetect.inference.model_choice import model_for, warn_if_outdone
 from tcdetect.notices import collected_warnings, warn
 from tcdetect.products.feeds.bulletin import Bulletin, Event, Status, bulletin_of, status_of
 from tcdetect.products.feeds.following import OUT_OF_SIGHT_HOURS, Follower, time_text
@@ -154,6 +154,7 @@ class Feed:
                     self._bundle = Bundle.load(model_for(self._model or DEFAULT_MODEL, field))
                     self._detector = None
                 olr, bundle = in_time_order(field), self.bundle
+                warn_if_outdone(bundle.manifest.name, olr)
                 self._detector = self._detector or Detector.load(bundle, self._device)
                 for start in range(0, olr.sizes["time"], _STEPS_AT_ONCE):
                     maps = self._detector.score(olr.isel(time=slice(start, start + _STEPS_AT_ONCE)))
