@@ -42,7 +42,7 @@ def run(app: typer.Typer) -> None:
 
 
 def _format_warning(usual: Callable[..., str], message: Any, category: type[Warning], *place: Any) -> str:
-    if category is InputWarning:
+    if isinstance(message, InputWarning):
         return f"Warning: {with_flags(message.args[0])}\n"
     return usual(message, category, *place)
 
