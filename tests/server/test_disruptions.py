@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from contextlib import contextmanager
 from dataclasses import replace
 from http.client import HTTPResponse
@@ -155,3 +157,13 @@ def test_sigterm_drains_running_queued_and_arriving_requests(small_file, long_fi
         # ONNX Runtime's telemetry would have left a file here too.
         assert not list(service.scratch.iterdir())
         assert all(json.loads(line) for line in service.log_file.read_text().splitlines())
+
+
+def test_sigterm_is_handled_before_the_service_has_started():
+    program = (
+        "import signal; from tcdetect.cli import app; from tcdetect.server.settings import ServerSettings\n"
+        "ServerSettings.__init__ = lambda *_, **__: signal.raise_signal(signal.SIGTERM)\n"
+        "app(['serve'])"
+    )
+    # With no handler the status is -15, and process 1 would not stop at all.
+    assert subprocess.run([sys.executable, "-c", program], timeout=120).returncode == 0
