@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from typer.testing import CliRunner
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK, NetCDF4DataStore
 
 from benchmarks.feed_frames import Peak, ready_made_frame
 from benchmarks.serving import TCDETECT, wait_for
@@ -71,6 +72,17 @@ def test_old_maps_go_and_tracks_stay(aged, tiny, field):
     expected = Detector.load(tiny, "cpu").detect(field.isel(time=slice(5, None)))
     with folder.maps() as maps:
         xr.testing.assert_allclose(maps.compute(), expected)
+
+
+def test_a_feeds_maps_are_read_under_the_netcdf_lock(copy, monkeypatch):
+    maps, locked, usual = OutputFolder(copy).maps(), [], NetCDF4DataStore.get_attrs
+    monkeypatch.setattr(
+        NetCDF4DataStore,
+        "get_attrs",
+        lambda store: locked.append(NETCDF4_PYTHON_LOCK.locked()) or usual(store),
+    )
+    maps["probability"].compute(scheduler="synchronous")
+    assert set(locked) == {True}
 
 
 def test_a_map_that_goes_while_the_feed_is_read_is_missing(copy):

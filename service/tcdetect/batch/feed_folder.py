@@ -10,14 +10,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from tcdetect.batch.feed_store import transaction
 from tcdetect.batch.inputs import signature
-from tcdetect.batch.parts import open_map
+from tcdetect.batch.parts import require_map
 from tcdetect.batch.record import MAPS, WORK, InputEntry
 from tcdetect.batch.windows import EQUATOR_ROW, MASK_SHAPE, ScoredWindows, packed, unpacked
 from tcdetect.calendars import from_seconds
 from tcdetect.errors import InputError
+from tcdetect.fields.formats.damage import reporting_damage
+from tcdetect.files import netcdf_name
 from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES, Region
 from tcdetect.outputs import ATTRIBUTES
 from tcdetect.storms import read_detections
@@ -134,8 +137,11 @@ def _around(regions: Sequence[Region]) -> Region:
 
 
 def _placed(path: Path, region: Region) -> xr.Dataset:
-    with open_map(path, lazily=False) as stored:
-        maps = stored.isel(time=0, drop=True).load()
+    require_map(path)
+    # NetCDF is not safe between Dask's threads, and xarray locks values but not attributes.
+    with reporting_damage(path.name), netcdf_name(path) as name, NETCDF4_PYTHON_LOCK:
+        stored = xr.load_dataset(name, engine="netcdf4", lock=False, decode_times=False)
+    maps = stored.isel(time=0, drop=True)
     west = region.first_column * STRIDE_DEGREES
     lon = maps["lon"].copy(data=(maps["lon"].to_numpy() - west) % 360 + west)
     return maps.assign_coords(lon=lon.variable).reindex(lat=region.lat, lon=region.lon)

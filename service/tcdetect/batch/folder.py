@@ -171,7 +171,7 @@ class OutputFolder:
         region = Region.around(entry.windows.region for entry, *_ in self._places if entry.windows)
         maps, shelf = xr.Dataset(), Shelf.of(files, self._shape)
         for path in samples.values():
-            with open_map(path, lazily=False) as sample:
+            with open_map(path) as sample:
                 more = lazy_maps(sample, shelf, region)
             maps = maps.merge(more, compat="override", join="override") if maps else more
         if self.members:
@@ -226,7 +226,7 @@ class OutputFolder:
             return entry
         windows, shares = [], []
         for path in paths:
-            with open_map(path, lazily=False) as maps, reporting_damage(path.name):
+            with open_map(path) as maps, reporting_damage(path.name):
                 windows.append(ScoredWindows.of(maps["probability"]))
                 shares += maps["scored_fraction"].to_numpy().ravel().tolist()
         facts = {"windows": ScoredWindows.joined(windows), "scored_fraction": shares}

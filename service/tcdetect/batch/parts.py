@@ -104,7 +104,7 @@ class PartFiles:
             return
         path = self.maps if self.maps.exists() else published
         try:
-            with reporting_damage(path.name), open_map(path, lazily=False) as maps:
+            with reporting_damage(path.name), open_map(path) as maps:
                 maps.load()
         except InputError:
             return
@@ -124,11 +124,11 @@ def require_map(path: Path) -> None:
         raise InputError(f"{path} is missing. Run the same `tcdetect score` again to restore it.")
 
 
-def open_map(path: Path, lazily: bool = True) -> xr.Dataset:
+def open_map(path: Path) -> xr.Dataset:
     """Its times are not decoded, since the record has them in one unit for all files."""
     require_map(path)
     with reporting_damage(path.name):
-        maps = xr.open_dataset(netcdf_store(path), chunks=-1 if lazily else None, decode_times=False)
+        maps = xr.open_dataset(netcdf_store(path), decode_times=False)
         if "scored_fraction" not in maps:
             # Format 1 does not tell the cells outside a projected grid from those in missing data.
             share = maps["detected"].notnull().mean(("lat", "lon")).astype(np.float32)

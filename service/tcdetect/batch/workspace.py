@@ -221,7 +221,7 @@ class Workspace:
         entry.map_bytes = sizes
         if entry.variable is None:
             # Format 1 names it only in the maps.
-            with suppress(InputError), open_map(self.folder / MAPS / entry.maps[0], lazily=False) as maps:
+            with suppress(InputError), open_map(self.folder / MAPS / entry.maps[0]) as maps:
                 entry.variable = maps.attrs.get("input_variable")
 
     def _sync(self, entries: Sequence[InputEntry]) -> None:
