@@ -21,7 +21,7 @@ from tcdetect.calendars import from_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields.formats.damage import reporting_damage
 from tcdetect.files import netcdf_name
-from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES, Region
+from tcdetect.lattice import STRIDE_DEGREES, Region
 from tcdetect.outputs import ATTRIBUTES
 from tcdetect.storms import read_detections
 
@@ -121,19 +121,9 @@ class FeedFolder:
 
 
 def _around(regions: Sequence[Region]) -> Region:
-    """The smallest that holds them all. It starts where one of them does."""
     if not regions:
         raise InputError("The feed has no frames yet. Add a file to it.")
-    regions = list(dict.fromkeys(regions))
-    south = min(region.first_row for region in regions)
-    rows = max(region.first_row + region.rows for region in regions) - south
-    columns, west = min(
-        (max((each.first_column - west) % GLOBAL_COLUMNS + each.columns for each in regions), west)
-        for west in (region.first_column for region in regions)
-    )
-    if columns >= GLOBAL_COLUMNS:
-        columns, west = GLOBAL_COLUMNS, -GLOBAL_COLUMNS // 2
-    return Region(south, rows, west, columns)
+    return Region.around(regions)
 
 
 def _placed(path: Path, region: Region) -> xr.Dataset:
