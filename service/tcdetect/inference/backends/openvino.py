@@ -21,7 +21,8 @@ class OpenVino:
 
     def __init__(self, graph: bytes, device: str, threads: int | None = None) -> None:
         self._arguments = graph, device, threads
-        core = _without_telemetry().Core()
+        openvino = _without_telemetry()
+        core = openvino.Core()
         # Elsewhere OpenVINO would imitate bfloat16 slowly, or ignore the request.
         if "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             raise DeviceError(
@@ -36,7 +37,9 @@ class OpenVino:
             "ENABLE_HYPER_THREADING": True,
         }
         try:
-            self._request = core.compile_model(core.read_model(graph), "CPU", settings).create_infer_request()
+            model = core.read_model(graph)
+            _unshare_constants(openvino, model)
+            self._request = core.compile_model(model, "CPU", settings).create_infer_request()
         except RuntimeError as error:
             raise BundleError(f"OpenVINO cannot load the model: {error}") from error
         self._turn = threading.Lock()
@@ -47,6 +50,14 @@ class OpenVino:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return shared_backend, self._arguments
+
+
+def _unshare_constants(openvino: ModuleType, model: Any) -> None:
+    """A member's views share its weights, and OpenVINO folds no bias or Relu into a convolution that does."""
+    for node in model.get_ops():
+        if isinstance(node, openvino.op.Constant):
+            for user in list(node.output(0).get_target_inputs())[1:]:
+                user.replace_source_output(openvino.op.Constant(node.get_data().copy()).output(0))
 
 
 def _without_telemetry() -> ModuleType:
