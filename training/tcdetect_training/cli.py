@@ -1,6 +1,5 @@
 """The `tcdetect-train` command."""
 
-from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,6 +21,7 @@ Data = Annotated[
 ]
 Prepared = Annotated[Path, typer.Option(help="The folder of prepared samples.")]
 RunFolder = Annotated[Path, typer.Option("--run", help="The folder of checkpoints.")]
+Members = Annotated[list[int] | None, typer.Option(help="Train only these members, counted from 0.")]
 
 _DATA, _PREPARED, _RUN = Path("../shared/data"), Path("runs/prepared"), Path("runs/ensemble")
 
@@ -98,9 +98,7 @@ def fit(
     bundle: Annotated[
         str | None, typer.Option("--from", help="Fine-tune this bundle: a name or a folder.")
     ] = None,
-    member: Annotated[
-        list[int] | None, typer.Option(help="Train only these members, counted from 0.")
-    ] = None,
+    member: Members = None,
     device: Device = "auto",
 ) -> None:
     """Train the members. Run it again to resume from the last checkpoints."""
@@ -112,10 +110,7 @@ def fit(
         settings, parent = for_fine_tuning(Bundle.load(bundle), Recipe.read(recipe or "fine-tune"))
     else:
         settings, parent = Recipe.read(recipe) if recipe else Recipe(), None
-    members = range(len(settings.hard_negative_ratios))
-    if not set(member or []) <= set(members):
-        raise InputError(f"--member must be from 0 to {members[-1]}; got {member}.")
-    _train(prepared, run_folder, settings, parent, member or members, device)
+    _train(prepared, run_folder, settings, parent, member, device)
     if parent:
         note(f"`tcdetect-train export --run {run_folder}` prints the skill before and after.")
 
@@ -130,14 +125,15 @@ def distil(
     recipe: Annotated[
         str, typer.Option(help="A shipped recipe's name, or a TOML file of settings.")
     ] = "fast",
+    member: Members = None,
     device: Device = "auto",
 ) -> None:
-    """Train one member to give a bundle's outputs. Then `export` makes a fast bundle of it."""
+    """Train fewer or narrower members to give a bundle's outputs. Then `export` makes a bundle of them."""
     from tcdetect.inference.bundle import Bundle
     from tcdetect_training.fit.parents import for_distilling
     from tcdetect_training.recipes import Recipe
 
-    _train(prepared, run_folder, *for_distilling(Bundle.load(bundle), Recipe.read(recipe)), [0], device)
+    _train(prepared, run_folder, *for_distilling(Bundle.load(bundle), Recipe.read(recipe)), member, device)
 
 
 def _train(
@@ -145,7 +141,7 @@ def _train(
     folder: Path,
     recipe: "Recipe",
     parent: "Parent | None",
-    members: Iterable[int],
+    chosen_members: list[int] | None,
     device: str,
 ) -> None:
     from rich.progress import Progress
@@ -154,10 +150,13 @@ def _train(
     from tcdetect_training.fit.loop import fit_member
     from tcdetect_training.fit.processes import join_processes, rank_and_size
 
+    members = range(len(recipe.hard_negative_ratios))
+    if not set(chosen_members or []) <= set(members):
+        raise InputError(f"--member must be from 0 to {members[-1]}; got {chosen_members}.")
     with join_processes(device) as chosen, Progress(disable=rank_and_size()[0] > 0) as progress:
         note(f"Training on {chosen}")
         files = load_prepared(prepared)
-        for index in members:
+        for index in chosen_members or members:
             task, losses = progress.add_task(f"member {index}", total=recipe.steps), []
             for done, loss in fit_member(files, recipe, index, folder, chosen, parent):
                 progress.update(task, completed=done)

@@ -25,12 +25,13 @@ from tcdetect_training.fit.parents import Parent, teacher_of
 from tcdetect_training.fit.processes import rank_and_size, share_of
 from tcdetect_training.networks.ensemble import channels_last, run_on
 from tcdetect_training.networks.member import Heads, split_heads
+from tcdetect_training.networks.narrowing import narrowed
 from tcdetect_training.networks.published import build_network
 from tcdetect_training.recipes import Recipe
 
 # Windows are too small to share among threads.
 cv2.setNumThreads(0)
-_RENORMALISING_BATCHES = 4
+_RENORMALISING_BATCHES, _NARROWING_BATCHES = 4, 32
 
 
 def fit_member(
@@ -65,10 +66,12 @@ def fit_member(
     torch.manual_seed(recipe.seed * 1000 + member)
     network: Any = channels_last(build_network(recipe, identity["wind"]), device)
     if parent and parent.members:
-        network.start_from(parent.members[member])
+        origin = parent.members[member]
+        if origin.widths != recipe.widths:
+            origin = narrowed(origin, recipe.widths, _windows(sampler, _NARROWING_BATCHES))
+        network.start_from(origin)
         if recipe.renormalise:
-            windows = np.concatenate([sampler.draw().windows for _ in range(_RENORMALISING_BATCHES)])
-            network.renormalise(torch.from_numpy(windows[:, None]).to(device), recipe.bias_blind)
+            network.renormalise(_windows(sampler, _RENORMALISING_BATCHES).to(device), recipe.bias_blind)
     elif recipe.pretrained and not state:
         network.load_pretrained(recipe.pretrained)
     parts = {"network": network, "optimiser": (optimiser := Optimiser(network, recipe, member))}
@@ -79,7 +82,7 @@ def fit_member(
     if parent and not parent.teaches and rank == 0:
         parent.bundle.save(run / PARENT)
 
-    objective = _Objective(network, share, parent)
+    objective = _Objective(network, share, parent, member)
     shared = DistributedDataParallel(objective) if size > 1 else objective
     for step in range(state["step"] if state else 0, recipe.steps):
         if step and recipe.steps_between_sweeps and step % recipe.steps_between_sweeps == 0:
@@ -104,6 +107,10 @@ def fit_member(
         yield done, loss.item()
 
 
+def _windows(sampler: Sampler, batches: int) -> Tensor:
+    return torch.from_numpy(np.concatenate([sampler.draw().windows for _ in range(batches)])[:, None])
+
+
 def _learns_wind(files: list[Samples], recipe: Recipe, parent: Parent | None) -> bool:
     if recipe.network != "window_exact" or not recipe.wind_weight:
         return False
@@ -115,13 +122,16 @@ def _learns_wind(files: list[Samples], recipe: Recipe, parent: Parent | None) ->
 class _Objective(nn.Module):
     """A whole step's loss in one call, which is what `DistributedDataParallel` expects."""
 
-    def __init__(self, network: nn.Module, recipe: Recipe, parent: Parent | None) -> None:
+    def __init__(self, network: nn.Module, recipe: Recipe, parent: Parent | None, member: int) -> None:
         super().__init__()
         self.network, self._recipe, self._device = network, recipe, next(network.parameters()).device
         # A bundle's norms are folded in, so their statistics must stay as they are.
         self._live_norms = not (parent and parent.members)
-        teaches = parent and parent.teaches
-        self._teach = teacher_of(parent.bundle, self._device, recipe.bfloat16) if parent and teaches else None
+        self._teach = None
+        if parent and parent.teaches:
+            # Students that all learnt the whole bundle would make the same mistakes.
+            own = member if len(recipe.hard_negative_ratios) > 1 else None
+            self._teach = teacher_of(parent.bundle, self._device, recipe.bfloat16, own)
 
     def forward(self, batch: Batch, wide: WideCrops | None, step: int) -> tuple[Tensor, np.ndarray]:
         recipe, heads = self._recipe, self._heads(batch.windows, self._live_norms)
