@@ -66,3 +66,10 @@ def test_a_device_is_checked_against_the_cpu(monkeypatch):
     assert (result.exit_code, "ms a global field" in result.output) == (0, True)
     monkeypatch.setitem(TOLERANCES, "", -1)
     assert CliRunner().invoke(app, command).exit_code == 1
+
+
+def test_every_view_has_its_activations_folded_into_convolutions(rounding):
+    compiled = Detector.load("ensemble", "cpu+bf16").backend._request.get_compiled_model()
+    layers = [node.get_rt_info() for node in compiled.get_runtime_model().get_ops()]
+    with_relu = [layer for layer in layers if "node_relu" in layer["originalLayersNames"].astype(str)]
+    assert {layer["layerType"].astype(str) for layer in with_relu} == {"Convolution"}

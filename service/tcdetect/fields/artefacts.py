@@ -5,7 +5,9 @@ and the values beside them are nearly the same. An artefact cuts through the clo
 """
 
 import numpy as np
-from scipy import ndimage
+import scipy
+
+from tcdetect.bands import on_cores
 
 # The jump between neighbours, in W m-2, that weather seldom makes along a whole outline.
 SHARP = 15.0
@@ -84,11 +86,12 @@ def _stuck_lines(plane: np.ndarray, sharp: float) -> np.ndarray | None:
     spread = np.fmax.reduce(probes, axis=1) - np.fmin.reduce(probes, axis=1)
     is_flat = (spread == 0) & (np.isfinite(probes).sum(axis=1) >= _LONG_EDGE / 2)
     is_flat[is_flat] = np.fmax.reduce(plane[is_flat], axis=1) == np.fmin.reduce(plane[is_flat], axis=1)
-    bands = ndimage.label(is_flat)[0]
     # A sensor's ceiling can fill whole rows of a small region, but then fills most of the next row too.
     is_varied = (probes[:, 1:] != probes[:, :-1]).mean(axis=1) > 0.5
     is_varied &= spread > sharp
-    stuck = is_flat & np.isin(bands, bands[ndimage.binary_dilation(is_varied)])
+    bands = np.cumsum(~is_flat)
+    meets_varied = is_flat & (np.convolve(is_varied, [1, 1, 1])[1:-1] > 0)
+    stuck = is_flat & np.isin(bands, bands[meets_varied])
 
     is_copy = np.r_[False, ~(abs(probes[1:] - probes[:-1]) > 0).any(axis=1)] & (spread > sharp)
     rows = np.flatnonzero(is_copy)
@@ -103,8 +106,12 @@ def _flat_blocks(plane: np.ndarray, sharp: float) -> list[np.ndarray]:
     """A mask for each value that makes blocks. Each suspect is first judged by its surroundings alone."""
     step = 1 + (plane.size > _MOSAIC_CELLS)
     searched = plane[::step, ::step]
-    edges = _straight_edges(searched, sharp), _straight_edges(searched.T, sharp)[:, ::-1]
-    suspects = step * np.concatenate([*edges, _cliffs(searched, sharp)])
+    searches = (
+        lambda: _straight_edges(searched, sharp),
+        lambda: _straight_edges(searched.T, sharp)[:, ::-1],
+        lambda: _cliffs(searched, sharp),
+    )
+    suspects = step * np.concatenate(on_cores(lambda search: search(), searches, searched.size))
     fills: set[float] = set()
     for row, column in suspects[:: len(suspects) // _MOST_SUSPECTS + 1]:
         top, left = max(row - _NEARBY, 0), max(column - _NEARBY, 0)
@@ -154,6 +161,9 @@ def _straight_edges(plane: np.ndarray, sharp: float) -> np.ndarray:
         is_edge &= ~is_flat[other : len(is_flat) - own]
         # Several times faster than np.nonzero in two dimensions.
         rows, starts = np.unravel_index(np.flatnonzero(is_edge), is_edge.shape)
+        for between in (1, _STRIDE + 2):
+            stays = plane[rows + own, starts * _STRIDE + between] == probes[rows + own, starts]
+            rows, starts = rows[stays], starts[stays]
         for length, jump in ((_SHORT_EDGE, sharp), (_LONG_EDGE, _FAINT * sharp)):
             columns = np.minimum(starts[:, None] * _STRIDE + np.arange(length), plane.shape[1] - 1)
             inner, outer = (plane[rows[:, None] + side, columns] for side in (own, other))
@@ -167,7 +177,7 @@ def _straight_edges(plane: np.ndarray, sharp: float) -> np.ndarray:
 def _blocks_of(plane: np.ndarray, value: float, sharp: float) -> np.ndarray:
     """The areas of this value whose outline is mostly sharp, or is a box."""
     is_value = plane == value
-    labels, count = ndimage.label(is_value)
+    labels, count = scipy.ndimage.label(is_value)
     outline, sharp_outline, faint_outline = np.zeros((3, count + 1))
     for cells, own, named in ((plane, is_value, labels), (plane.T, is_value.T, labels.T)):
         rows, columns = np.nonzero(own[1:] != own[:-1])
@@ -178,7 +188,7 @@ def _blocks_of(plane: np.ndarray, value: float, sharp: float) -> np.ndarray:
     sizes = np.bincount(labels[is_value], minlength=count + 1)
     needed = np.where(sizes >= _LARGE_CELLS, _SHARP_OUTLINE, _ALL_SHARP)
     is_block = (sizes >= _FEWEST_CELLS) & (sharp_outline >= needed * outline)
-    boxes = ndimage.find_objects(labels)
+    boxes = scipy.ndimage.find_objects(labels)
     for area in np.flatnonzero((sizes >= _LONG_EDGE) & (faint_outline >= _SHARP_OUTLINE * outline)):
         shape = labels[boxes[area - 1]].shape
         is_cut = sizes[area] >= _BOX_CELLS and sharp_outline[area] >= _FAINT * outline[area]

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import DTypeLike
 
+from tcdetect.bands import in_bands
 from tcdetect.notices import warn
 
 # What NetCDF leaves where nothing was written. Bytes have no default, since every value may be data.
@@ -70,7 +71,19 @@ class Packing:
         """A new array, NaN where missing."""
         if self.unsigned and stored.dtype.kind == "i":
             stored = stored.view(stored.dtype.str.replace("i", "u"))
-        values = stored.astype(dtype, order="C")
+        values = np.empty(stored.shape, dtype)
+        whole, out = np.atleast_1d(stored, values)
+        in_bands(lambda band: self._unpack_band(whole[band], out[band]), out)
+        if np.isfinite([self.low, self.high]).any():
+            invalid = ((stored < float(self.low)) | (stored > float(self.high))) & ~np.isnan(values)
+            if self._is_stale(stored[invalid], int(np.count_nonzero(~np.isnan(values)))):
+                warn("The file's valid_range excludes ordinary values, so it is out of date and was ignored.")
+            else:
+                values[invalid] = np.nan
+        return values
+
+    def _unpack_band(self, stored: np.ndarray, values: np.ndarray) -> None:
+        values[...] = stored
         if self.scale != 1:
             values *= self.scale
         if self.offset:
@@ -80,14 +93,8 @@ class Packing:
             mark = int(fill) if stored.dtype.kind != "f" and fill.is_integer() else float(fill)
             with np.errstate(over="ignore"):
                 missing = abs(stored - mark) <= self.tolerance if self.tolerance else stored == mark
-            np.copyto(values, np.nan, where=missing)
-        if np.isfinite([self.low, self.high]).any():
-            invalid = ((stored < float(self.low)) | (stored > float(self.high))) & ~np.isnan(values)
-            if self._is_stale(stored[invalid], int(np.count_nonzero(~np.isnan(values)))):
-                warn("The file's valid_range excludes ordinary values, so it is out of date and was ignored.")
-            else:
-                values[invalid] = np.nan
-        return values
+            if missing.any():
+                np.copyto(values, np.nan, where=missing)
 
     def _is_stale(self, excluded: np.ndarray, present: int) -> bool:
         """A range that outlived a change of unit cuts through the weather. A true one excludes flags."""

@@ -1,12 +1,15 @@
 """From a field's own grid to the lattice's pixels."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 import xarray as xr
 
+from tcdetect.bands import in_bands
 from tcdetect.errors import InputError
 from tcdetect.fields.grids import Grid, grid_of
+from tcdetect.fields.grids.axis import Separable
 from tcdetect.fields.grids.base import LEAST_COVER, whole_windows
 from tcdetect.fields.nests import is_moving, swept_region
 from tcdetect.lattice import Region
@@ -36,18 +39,21 @@ class Regridder:
                 f"expected one step of shape {self._shape} along {self.dims}, got {values.shape}"
             )
         values = np.ascontiguousarray(values, np.float32)
-        valid = np.isfinite(values)
-        if valid.all():
+        if all(in_bands(lambda band: np.isfinite(values[band]).all(), values)):
             pixels, cover = self._operator(values), self._cover
         else:
-            # One buffer serves twice, because a mosaic's is over 100 MB.
-            buffer = np.where(valid, values, 0)
-            pixels = self._operator(buffer)
-            buffer[...] = valid
-            cover = _nan_where_thin(self._operator(buffer))
+            pixels = self._applied(values, lambda cells: np.where(np.isfinite(cells), cells, 0))
+            cover = _nan_where_thin(
+                self._applied(values, lambda cells: np.isfinite(cells).astype(np.float32))
+            )
         if cover is not None:
             pixels /= cover
         return pixels
+
+    def _applied(self, values: np.ndarray, prepared: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        if isinstance(self._operator, Separable):
+            return self._operator(values, prepared)
+        return self._operator(prepared(values))
 
 
 def _nan_where_thin(cover: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tcdetect.bands import in_bands
 from tcdetect.errors import BlankStartError, InputError
 
 
@@ -71,7 +72,6 @@ _UNDECLARED_FILLS = np.array(
 )
 _HUGE = 1e19
 _SAMPLE = 20_000
-_PIECE = 30_000
 # A smaller or flatter scene may lie wholly under one cloud.
 _FEWEST_CELLS_TO_JUDGE = 1000
 _LEAST_CONTRAST = 0.1
@@ -113,11 +113,16 @@ def _screen(values: np.ndarray, unit: Unit, bounds: Bounds, what: str) -> float:
     if quantity is not Quantity.TEMPERATURE and sample.size and np.median(sample) < 0:
         scale = -scale
     low, high = sorted((end - offset) / scale for end in (bounds.low, bounds.high))
-    outside = (values < low) | (values > high)
-    if offset:
-        # In degrees Celsius these lie among the possible values.
-        outside |= (values <= -99) & (values > -100) & _is_fill(values)
-    if outside.any():
+
+    def is_outside(cells: np.ndarray) -> np.ndarray:
+        outside = (cells < low) | (cells > high)
+        if offset:
+            # In degrees Celsius these lie among the possible values.
+            outside |= (cells <= -99) & (cells > -100) & _is_fill(cells)
+        return outside
+
+    if any(in_bands(lambda band: is_outside(values[band]).any(), values)):
+        outside = is_outside(values)
         strays = values[outside]
         present = values.size - np.count_nonzero(np.isnan(values))
         # Any one value that is all over the impossible places is a fill too.
@@ -146,11 +151,15 @@ def hide_fills(values: np.ndarray) -> None:
 
 
 def _ohring(kelvin: np.ndarray) -> np.ndarray:
-    """Ohring et al. (1984). In place, in pieces that fit the processor's cache, because mosaics are large."""
-    for piece in np.array_split(kelvin.reshape(-1), kelvin.size // _PIECE + 1):
+    """Ohring et al. (1984). In place, because mosaics are large."""
+
+    def convert(band: slice) -> None:
+        piece = kelvin[band]
         piece *= 1.228 - 1.106e-3 * piece
         piece *= piece
         piece *= 5.67e-8 * piece
+
+    in_bands(convert, kelvin)
     return kelvin
 
 

@@ -1,12 +1,15 @@
 """Missing pixels: which windows can still be scored, and what stands in for the gaps."""
 
+from itertools import product
+
 import numpy as np
-from scipy.ndimage import maximum_filter, minimum_filter
 
 from tcdetect.lattice import MAX_MISSING_SHARE, STRIDE, WINDOW, windows_within
 
 CLEAR_SKY_OLR = 280.0
 _FILL_REACHES = (1, 2, 4, 12)
+# Gaps are filled a tile at a time, since most tiles have none.
+_TILE = 256
 # A gap under this many pixels across hides no more than the coarsest grid that is accepted.
 _WIDE_PIXELS = 5
 _MOST_THIN_SHARE = 0.5
@@ -27,14 +30,40 @@ def fill_gaps(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     missing = np.isnan(olr)
     if not missing.any():
         return olr, np.ones([windows_within(pixels) for pixels in olr.shape], dtype=bool)
-    wide = maximum_filter(minimum_filter(missing, _WIDE_PIXELS), _WIDE_PIXELS)
+    wide = _around(~_around(~missing))
     scorable = _share_in_windows(missing) <= _MOST_THIN_SHARE
     scorable &= (_share_in_windows(wide) <= MAX_MISSING_SHARE) & (_share_in_windows(wide, _CORE) <= 0.5)
     filled = np.where(missing, np.float32(CLEAR_SKY_OLR), olr)
     if not scorable.any():
         return filled, scorable
+    wanted = missing & _pixels_of(scorable, olr.shape)
+    margin = max(_FILL_REACHES)
+    for top, left in product(*(range(0, pixels, _TILE) for pixels in olr.shape)):
+        y, x = np.divmod(
+            np.flatnonzero(tile := wanted[top : top + _TILE, left : left + _TILE]), tile.shape[1]
+        )
+        if y.size:
+            y, x = y + top, x + left
+            south, west = max(y.min() - margin, 0), max(x.min() - margin, 0)
+            nearby = np.s_[south : y.max() + margin + 1, west : x.max() + margin + 1]
+            _fill_from_rings(olr[nearby], filled[nearby], y - south, x - west)
+    return filled, scorable
+
+
+def _around(mask: np.ndarray) -> np.ndarray:
+    """The mask, grown by a square of `_WIDE_PIXELS`. SciPy's filters take ten times as long."""
+    for _ in range(2):
+        grown = mask.copy(order="K")
+        for shift in range(1, _WIDE_PIXELS // 2 + 1):
+            grown[shift:] |= mask[:-shift]
+            grown[:-shift] |= mask[shift:]
+        mask = grown.T
+    return mask
+
+
+def _fill_from_rings(olr: np.ndarray, filled: np.ndarray, y: np.ndarray, x: np.ndarray) -> None:
+    missing = np.isnan(olr)
     totals, counts = _summed_area(np.where(missing, 0, olr)), _summed_area(~missing)
-    y, x = np.nonzero(missing & _pixels_of(scorable, olr.shape))
     for reach in _FILL_REACHES:
         box = (
             np.maximum(y - reach, 0),
@@ -46,7 +75,6 @@ def fill_gaps(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = known > 0
         filled[y[found], x[found]] = _box_sum(totals, *box)[found] / known[found]
         y, x = y[~found], x[~found]
-    return filled, scorable
 
 
 def fill_stack(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +99,8 @@ def filled_share(olr: np.ndarray) -> np.ndarray:
 def _share_in_windows(mask: np.ndarray, central_pixels: int = WINDOW) -> np.ndarray:
     rows, columns = (pixels // STRIDE for pixels in mask.shape)
     whole_blocks = mask[: rows * STRIDE, : columns * STRIDE]
-    blocks = whole_blocks.reshape(rows, STRIDE, -1).sum(axis=1).reshape(rows, columns, STRIDE).sum(axis=2)
+    strips = whole_blocks.view(np.uint8).reshape(rows, STRIDE, -1).sum(axis=1, dtype=np.uint8)
+    blocks = strips.reshape(rows, columns, STRIDE) @ np.ones(STRIDE, np.uint8)
     side = WINDOW // STRIDE
     top, left = np.ogrid[: rows - side + 1, : columns - side + 1]
     first, last = (side - central_pixels // STRIDE) // 2, (side + central_pixels // STRIDE) // 2
@@ -82,9 +111,10 @@ def _share_in_windows(mask: np.ndarray, central_pixels: int = WINDOW) -> np.ndar
 def _pixels_of(windows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The pixels that any of these windows covers."""
     side = WINDOW // STRIDE
-    padded = np.pad(windows, side - 1)
-    blocks = np.lib.stride_tricks.sliding_window_view(padded, (side, side)).any(axis=(2, 3))
-    pixels = blocks.repeat(STRIDE, axis=0).repeat(STRIDE, axis=1)
+    table = _summed_area(np.pad(windows, side - 1))
+    top, left = np.ogrid[: len(table) - side, : table.shape[1] - side]
+    blocks = _box_sum(table, top, top + side, left, left + side) > 0
+    pixels = blocks.repeat(STRIDE, axis=1).repeat(STRIDE, axis=0)
     return np.pad(pixels, [(0, whole - part) for whole, part in zip(shape, pixels.shape, strict=True)])
 
 

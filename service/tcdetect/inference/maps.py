@@ -1,19 +1,17 @@
 """Scores as a CF dataset."""
 
 from collections.abc import Hashable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from xarray.backends import NetCDF4DataStore
-from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from tcdetect import __version__
 from tcdetect.calendars import hours_between
 from tcdetect.fields import regridder_for
+from tcdetect.fields.formats.deflated import LEAST_BYTES, write_netcdf
 from tcdetect.fields.nests import SWEPT, is_moving, swept_region
 from tcdetect.files import atomic_path, netcdf_name
 from tcdetect.grades import GRADE_FLOORS_KNOTS, one_minute_wind
@@ -161,10 +159,10 @@ def _encode_members(member: xr.Variable) -> None:
 
 
 def write_maps(maps: xr.Dataset, path: Path, durable: bool = True) -> None:
-    with atomic_path(path, durable) as file, netcdf_name(file) as scratch:
+    with atomic_path(path, durable) as file:
         if maps.chunks:
-            maps.to_netcdf(scratch, engine="netcdf4")
-            return
-        # to_netcdf would import distributed to look for a cluster, and on one ask its scheduler for locks.
-        with closing(NetCDF4DataStore.open(scratch, mode="w", lock=NETCDF4_PYTHON_LOCK)) as store:
-            maps.dump_to_store(store)
+            with netcdf_name(file) as name:
+                maps.to_netcdf(name, engine="netcdf4")
+        else:
+            layers = [name for name, layer in maps.items() if "lat" in layer.dims]
+            write_netcdf(maps, file, deflated=layers if maps.nbytes >= LEAST_BYTES else ())

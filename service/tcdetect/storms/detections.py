@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.ndimage import maximum_filter
 
 from tcdetect.calendars import elapsed_hours
 from tcdetect.errors import InputError
@@ -150,8 +149,9 @@ def _peaks(layers: dict[str, np.ndarray], lat: np.ndarray, lon: np.ndarray) -> d
         [stage == CYCLONE_CODE, stage == PRECURSOR_CODE],
         [1.0 + layers["cyclone_probability"], layers["probability"]],
     )
-    edges = ["constant", "wrap" if len(lon) == GLOBAL_COLUMNS else "constant"]
-    rows, columns = np.nonzero((stage > 0) & (rank == maximum_filter(rank, size=3, mode=edges)))
+    rows, columns = np.nonzero(stage > 0)
+    is_peak = rank[rows, columns] >= _around(rank, rows, columns, 0).max(axis=1)
+    rows, columns = rows[is_peak], columns[is_peak]
     order = np.argsort(-rank[rows, columns], kind="stable")
     rows, columns = rows[order], columns[order]
 
@@ -173,9 +173,23 @@ def _peaks(layers: dict[str, np.ndarray], lat: np.ndarray, lon: np.ndarray) -> d
         column = MEASURES[name]
         values = layers[name][middle if column.at_centre else (rows, columns)]
         peaks[name] = values.astype(column.type).round(column.decimals)
-    unscored = maximum_filter(np.isnan(layers["probability"]), size=3, mode=edges, cval=True)
-    peaks["at_edge"] = unscored[middle].astype(int)
+    peaks["at_edge"] = np.isnan(_around(layers["probability"], *middle, np.nan)).any(axis=1).astype(int)
     return {name: values[kept] for name, values in peaks.items()}
+
+
+def _cells(layer: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest that are on the map, which may circle the Earth."""
+    height, width = layer.shape
+    return rows.clip(0, height - 1), columns % width if width == GLOBAL_COLUMNS else columns.clip(
+        0, width - 1
+    )
+
+
+def _around(layer: np.ndarray, rows: np.ndarray, columns: np.ndarray, off_map: float) -> np.ndarray:
+    """For each cell, the nine values at and beside it."""
+    rows, columns = rows[:, None] + _NEIGHBOUR_ROWS, columns[:, None] + _NEIGHBOUR_COLUMNS
+    cells = _cells(layer, rows, columns)
+    return np.where((cells[0] == rows) & (cells[1] == columns % GLOBAL_COLUMNS), layer[cells], off_map)
 
 
 def _locate(
@@ -185,23 +199,15 @@ def _locate(
     probability = layers["probability"]
     north, east = (layers.get(name, np.zeros_like(probability)) for name in _OFFSETS)
 
-    def cells(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        height, width = probability.shape
-        return rows.clip(0, height - 1), columns % width if width == GLOBAL_COLUMNS else columns.clip(
-            0, width - 1
-        )
-
     # The map is nearly flat on top of a storm, so its peak may be a cell or two off the centre.
     moves = (np.rint(offset[rows, columns] / STRIDE_DEGREES).astype(int) for offset in (north, east))
-    moved = cells(*(index + move for index, move in zip((rows, columns), moves, strict=True)))
+    moved = _cells(probability, *(index + move for index, move in zip((rows, columns), moves, strict=True)))
     rows, columns = np.where(layers["detected"][moved] > 0, moved, (rows, columns))
 
-    around_rows, around_columns = rows[:, None] + _NEIGHBOUR_ROWS, columns[:, None] + _NEIGHBOUR_COLUMNS
-    around = cells(around_rows, around_columns)
-    on_map = (around[0] == around_rows) & (around[1] == around_columns % GLOBAL_COLUMNS)
-    weights = np.nan_to_num(probability[around]) * on_map
+    weights = np.nan_to_num(_around(probability, rows, columns, 0))
 
     def vote(steps: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        return np.average(steps * STRIDE_DEGREES + np.nan_to_num(offset[around]), axis=1, weights=weights)
+        places = steps * STRIDE_DEGREES + np.nan_to_num(_around(offset, rows, columns, 0))
+        return np.average(places, axis=1, weights=weights)
 
     return (rows, columns), vote(_NEIGHBOUR_ROWS, north), vote(_NEIGHBOUR_COLUMNS, east)

@@ -8,8 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from tcdetect.errors import InputError, TooLargeError
-from tcdetect.fields.formats import reporting_damage
-from tcdetect.fields.formats.netcdf3 import check_complete
+from tcdetect.fields.formats import netcdf_dataset, reporting_damage
 from tcdetect.tables.sheet import Headings, Sheet
 
 # All of IBTrACS has 5 million places, most of them padding.
@@ -26,10 +25,7 @@ _ROLES = {
 def read_netcdf(path: Path, headings: Headings) -> Sheet:
     """A patient sheet with a row for each point that is not padding."""
     with reporting_damage(path.name):
-        check_complete(path)
-        file = xr.open_dataset(
-            path.absolute(), engine="netcdf4", decode_times=False, cache=False, create_default_indexes=False
-        )
+        file = netcdf_dataset(path, cache=False, create_default_indexes=False)
     with file:
         variables = _wanted(path.name, file, headings)
         lat = next(variables[heading] for heading in headings["lat"] if heading in variables)

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from xarray.backends import CachingFileManager, NetCDF4DataStore
+import xarray as xr
+from xarray.backends import CachingFileManager, NetCDF4DataStore, StoreBackendEntrypoint
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from tcdetect.errors import InputError
 from tcdetect.fields.formats.compression import inflated
 from tcdetect.fields.formats.damage import guarded_sources, reporting_damage
+from tcdetect.fields.formats.deflated import quick_to_inflate
 from tcdetect.fields.formats.netcdf3 import check_complete
 from tcdetect.fields.source_variable import Opened
 from tcdetect.files import netcdf_name
@@ -24,6 +26,7 @@ def open_netcdf(path: Path) -> Opened:
     with reporting_damage(path.name):
         store = netcdf_store(path)
         variables, attrs = store.load()
+        variables = {name: quick_to_inflate(variable, path, name) for name, variable in variables.items()}
     return guarded_sources(variables, attrs, path.name), store.close
 
 
@@ -31,6 +34,12 @@ def netcdf_store(path: Path) -> NetCDF4DataStore:
     """What `xr.open_dataset` takes in place of a path, compressed or not, whatever its name."""
     manager = CachingFileManager(_open_for_stepping, str(path.absolute()), mode="r", lock=NETCDF4_PYTHON_LOCK)
     return NetCDF4DataStore(manager, mode="r")
+
+
+def netcdf_dataset(path: Path, **options: Any) -> xr.Dataset:
+    """With its times as they are stored. `options` are those of `xr.open_dataset`."""
+    # Given no engine, or one by its name, xarray would import every back end that is installed.
+    return xr.open_dataset(netcdf_store(path), engine=StoreBackendEntrypoint, decode_times=False, **options)
 
 
 def _open_for_stepping(path: str, mode: Any) -> Any:

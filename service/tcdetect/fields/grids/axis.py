@@ -1,15 +1,21 @@
 """Weights along one axis, and their product along two."""
 
-from math import gcd
+from collections.abc import Callable, Iterator
+from math import ceil, gcd
 
 import numpy as np
 from scipy import sparse
+
+from tcdetect.bands import on_cores
 
 # Coordinates this close, as a share of the usual spacing, are the same place.
 _SAME_SHARE = 0.05
 # A step this many times its neighbour is a hole between cells, not a wide cell.
 _HOLE_RATIO = 2.5
 _NEGLIGIBLE_WEIGHT = 1e-6
+
+# Some rows of a matrix, the columns that they use, and their weights there.
+_Piece = tuple[slice, slice | np.ndarray, sparse.csr_array]
 
 
 class Axis:
@@ -86,22 +92,27 @@ class Separable:
     of `columns` are several times faster.
     """
 
-    _BLOCK, _ROWS = 32, 32
+    _BLOCK, _ROWS, _BAND_CELLS = 32, 32, 500_000
 
     def __init__(self, rows: sparse.csr_array, columns: sparse.csr_array) -> None:
-        self._rows, self._width = rows, columns.shape[0]
-        self._blocks: list[tuple[slice, slice | np.ndarray, np.ndarray]] = []
-        for start in range(0, self._width, self._BLOCK):
-            targets = slice(start, min(start + self._BLOCK, self._width))
-            band = columns[targets]
-            used = np.unique(band.indices)
-            adjacent = used.size and used[-1] - used[0] < used.size
-            cells = slice(used[0], used[-1] + 1) if adjacent else used
-            self._blocks.append((targets, cells, np.ascontiguousarray(band[:, used].toarray().T)))
+        self._shape = rows.shape[0], columns.shape[0]
+        bands = ceil(rows.shape[1] * columns.shape[1] / self._BAND_CELLS)
+        self._bands = list(_pieces(rows, ceil(rows.shape[0] / bands)))
+        self._blocks = [
+            (targets, cells, np.ascontiguousarray(weights.toarray().T))
+            for targets, cells, weights in _pieces(columns, self._BLOCK)
+        ]
 
-    def __call__(self, plane: np.ndarray) -> np.ndarray:
-        partial = self._rows @ plane
-        result = np.empty((len(partial), self._width), np.float32)
+    def __call__(self, plane: np.ndarray, prepared: Callable[..., np.ndarray] = np.asarray) -> np.ndarray:
+        """The product for `prepared(plane)`, which acts on each cell alone and is never made whole."""
+        partial = np.empty((self._shape[0], plane.shape[1]), np.float32)
+
+        def along_rows(band: _Piece) -> None:
+            targets, cells, weights = band
+            partial[targets] = weights @ prepared(plane[cells])
+
+        on_cores(along_rows, self._bands, plane.size)
+        result = np.empty(self._shape, np.float32)
         # In stacks of a few rows. On more, BLAS wakes threads that then spin on the cores of the model.
         stacks, out = (
             each.reshape(-1, gcd(len(each), self._ROWS), each.shape[1]) for each in (partial, result)
@@ -109,3 +120,12 @@ class Separable:
         for targets, cells, weights in self._blocks:
             np.matmul(stacks[..., cells], weights, out=out[..., targets])
         return result
+
+
+def _pieces(matrix: sparse.csr_array, height: int) -> Iterator[_Piece]:
+    for start in range(0, matrix.shape[0], height):
+        targets = slice(start, min(start + height, matrix.shape[0]))
+        band = matrix[targets]
+        used = np.unique(band.indices)
+        adjacent = used.size and used[-1] - used[0] < used.size
+        yield targets, slice(used[0], used[-1] + 1) if adjacent else used, band[:, used]

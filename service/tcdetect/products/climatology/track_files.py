@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from tcdetect.calendars import REAL_CALENDAR, STAMP_DAY, YEAR_IN_DAYS, from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import read_best_tracks
-from tcdetect.fields.formats import netcdf_store, reporting_damage
+from tcdetect.fields.formats import netcdf_dataset, reporting_damage
 from tcdetect.fields.formats.registry import NETCDF
 from tcdetect.grades import is_cyclone, one_minute_wind
 from tcdetect.notices import collected_warnings
@@ -107,7 +106,7 @@ def _own_tracks(path: Path, calendar: str) -> tuple[pd.DataFrame | None, Mapping
 
 
 def _own_netcdf(path: Path) -> tuple[pd.DataFrame | None, Mapping[Any, Any]]:
-    with reporting_damage(path.name), xr.open_dataset(netcdf_store(path), decode_times=False) as file:
+    with reporting_damage(path.name), netcdf_dataset(path) as file:
         if not (str(file.attrs.get("source")).startswith("tcdetect") and "row_size" in file):
             return None, {}
         names = [name for name in ("lat", "lon", "wind", "grade", "member") if name in file]

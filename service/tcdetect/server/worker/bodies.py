@@ -22,7 +22,8 @@ from tcdetect.tables.csv_output import as_text_times
 def netcdf(maps: xr.Dataset, report: Report, folder: Path) -> bytes:
     """Through a file, because netCDF's in-memory files differ from the command line's."""
     path = folder / "maps.nc"
-    write_maps(maps.assign_attrs(warnings="\n".join(report.warnings)) if report.warnings else maps, path)
+    maps = maps.assign_attrs(warnings="\n".join(report.warnings)) if report.warnings else maps
+    write_maps(maps, path, durable=False)
     return path.read_bytes()
 
 
