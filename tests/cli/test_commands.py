@@ -147,3 +147,18 @@ for line in sys.argv[1:]:
         assert expected in text and "⟦" not in text
         assert re.search("^Warning: .*as asked, but the file says K", text, re.MULTILINE), text
     assert all("Read olr in W m-2" in (tmp_path / name).read_text() for name in ("map.svg", "tracks.svg"))
+
+
+def test_a_small_job_imports_no_library_that_it_does_not_use(tmp_path):
+    """xarray still knows the arrays of one that is imported later."""
+    synthetic_field(steps=1).to_netcdf(tmp_path / "field.nc")
+    code = """
+import sys
+from tcdetect.cli import app
+app("score field.nc --out run --model fast".split(), standalone_mode=False)
+print({"dask.array", "distributed", "pint", "scipy.ndimage", "rich.progress", "h5py"} & set(sys.modules))
+import dask.array, numpy, xarray
+print(xarray.Variable("x", dask.array.from_array(numpy.ma.masked_equal([1.0, 2.0], 2))).to_numpy())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed.splitlines()[-2:] == ["set()", "[ 1. nan]"]

@@ -17,6 +17,7 @@ from tcdetect.cli.outlook import outlook
 from tcdetect.cli.plot import plot
 from tcdetect.cli.score import score
 from tcdetect.cli.serve import ServeCommand, serve
+from tcdetect.cli.start_up import QuickCommand
 from tcdetect.cli.track import track
 from tcdetect.cli.watch import watch
 
@@ -59,7 +60,7 @@ for command in (
     calibrate,
     check_device,
 ):
-    app.command()(command)
+    app.command(cls=QuickCommand)(command)
 app.command(cls=ServeCommand)(serve)
 
 

@@ -1,35 +1,36 @@
 """A progress bar on a terminal, and nothing in a log."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from rich import progress
-from rich.console import Console
-from rich.text import Text
-
-
-class _Speed(progress.ProgressColumn):
-    def render(self, task: progress.Task) -> Text:
-        unit = "fields" if task.description == "Scoring" else "files"
-        return Text(f"{task.speed:.2f} {unit}/s" if task.speed else "")
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    console = Console(stderr=True)
+    if not sys.stderr.isatty():
+        yield lambda doing, done, total: None
+        return
+    from rich import progress
+    from rich.console import Console
+    from rich.text import Text
+
+    class Speed(progress.ProgressColumn):
+        def render(self, task: progress.Task) -> Text:
+            unit = "fields" if task.description == "Scoring" else "files"
+            return Text(f"{task.speed:.2f} {unit}/s" if task.speed else "")
+
     columns = (
         progress.TextColumn("{task.description}"),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        _Speed(),
+        Speed(),
         progress.TimeRemainingColumn(),
     )
     stages: dict[str, progress.TaskID] = {}
     bar = progress.Progress(
         *columns,
-        console=console,
+        console=Console(stderr=True),
         transient=True,
-        disable=not console.file.isatty(),
         refresh_per_second=2,
         speed_estimate_period=300,
     )
