@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +20,7 @@ from tcdetect.batch.record import Survey
 from tcdetect.batch.windows import ScoredWindows
 from tcdetect.calendars import to_seconds
 from tcdetect.errors import InputError
-from tcdetect.fields.formats import netcdf_store, reporting_damage
+from tcdetect.fields.formats import netcdf_dataset, reporting_damage
 from tcdetect.fields.formats.compression import COMPRESSED_SUFFIXES
 from tcdetect.files import atomic_path
 from tcdetect.notices import Notices
@@ -27,6 +28,8 @@ from tcdetect.outputs import ATTRIBUTES, NEEDED_COLUMNS
 
 # Tools built on netCDF open no name with a backslash, or with bytes that are not UTF-8.
 _UNFIT = re.compile(r"[\\\ud800-\udfff]")
+# The NetCDF and GRIB libraries are not safe between the threads of one process.
+FILE_LOCK = threading.Lock()
 
 
 class Receipt(BaseModel):
@@ -104,7 +107,7 @@ class PartFiles:
             return
         path = self.maps if self.maps.exists() else published
         try:
-            with reporting_damage(path.name), open_map(path) as maps:
+            with FILE_LOCK, reporting_damage(path.name), open_map(path) as maps:
                 maps.load()
         except InputError:
             return
@@ -128,7 +131,7 @@ def open_map(path: Path) -> xr.Dataset:
     """Its times are not decoded, since the record has them in one unit for all files."""
     require_map(path)
     with reporting_damage(path.name):
-        maps = xr.open_dataset(netcdf_store(path), decode_times=False)
+        maps = netcdf_dataset(path)
         if "scored_fraction" not in maps:
             # Format 1 does not tell the cells outside a projected grid from those in missing data.
             share = maps["detected"].notnull().mean(("lat", "lon")).astype(np.float32)

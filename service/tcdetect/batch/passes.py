@@ -2,61 +2,24 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
-
-from dask.system import CPU_COUNT
 
 from tcdetect.batch.baselines import find_baselines, is_improved_by, no_step_before
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import as_notices
 from tcdetect.batch.record import InputEntry, Survey
 from tcdetect.batch.retention import Retention
+from tcdetect.batch.staffing import WorkersOnDemand
 from tcdetect.batch.summary import describe_failures
 from tcdetect.batch.tasks import SignedInput, changed_while_read
-from tcdetect.batch.workers import ThisProcess, Workers
+from tcdetect.batch.workers import Workers
 from tcdetect.errors import BlankStartError, InputError, NeedsDailyError
-from tcdetect.inference.backends.devices import gpus_for
-from tcdetect.inference.bundle import Bundle
 from tcdetect.inference.coverage import report_coverage
 from tcdetect.notices import collected_warnings
-
-# Below these, starting a cluster takes longer than it saves.
-CLUSTER_PIXELS = 20_000_000
-CLUSTER_FILES = 100
 
 _CAUSES_SHOWN = 3
 
 # Hears what is being done, how much of it is finished, and how much there is.
 Progress = Callable[[str, int, int], None]
-
-WORKER_BYTES = 1.5e9
-# Reading and writing a field take longer than a GPU needs for it, so the others do that meanwhile.
-WORKERS_PER_GPU = 4
-
-
-class WorkersOnDemand:
-    """Starts a cluster only once there is work enough for one."""
-
-    def __init__(self, bundle: Bundle, device: str, scheduler: Any, count: int | None) -> None:
-        self._bundle, self._device, self._scheduler, self._count = bundle, device, scheduler, count
-        self._here = ThisProcess(bundle, device)
-        self._cluster: Workers | None = None
-
-    def get(self, is_large: bool) -> Workers:
-        count = self._count or (default_workers(self._device) if is_large and self._scheduler is None else 1)
-        if self._cluster is None and (self._scheduler is not None or count > 1):
-            from tcdetect.batch.cluster import Cluster
-
-            if self._scheduler is None:
-                self._cluster = Cluster.start(self._bundle, self._device, count)
-            else:
-                self._cluster = Cluster.join(self._bundle, self._device, self._scheduler)
-        return self._cluster or self._here
-
-    def close(self) -> None:
-        self._here.close()
-        if self._cluster:
-            self._cluster.close()
 
 
 class Passes:
@@ -99,7 +62,7 @@ class Passes:
         if not sources:
             return
         workspace = self._workspace
-        outcomes = self._workers.get(len(sources) > CLUSTER_FILES).survey(sources)
+        outcomes = self._workers.for_opening(len(sources)).survey(sources)
         for done, source in enumerate(sources):
             self._progress("Opening", done, len(sources))
             if isinstance(outcome := next(outcomes), InputError):
@@ -160,8 +123,7 @@ class Passes:
             for entry in opened
         ]
         if any(fields):
-            pixels = sum(count * entry.pixels for count, entry in zip(fields, opened, strict=True))
-            workers = self._workers.get(pixels > CLUSTER_PIXELS)
+            workers = self._workers.for_scoring(list(zip(fields, opened, strict=True)))
             self._progress("Loading the model", 0, 0)
             workers.load_model()
             self._score_parts(workers, {entry.path: entry for entry in opened}, sum(fields))
@@ -239,13 +201,3 @@ def _reads_alike(before: InputEntry, now: Survey) -> bool:
     same_members = before.members == now.members or (not before.members and now.member_count == 1)
     compared = ("signature", "steps", "seconds", "pixels", "baselines")
     return same_members and all(getattr(before, name) == getattr(now, name) for name in compared)
-
-
-def default_workers(device: str) -> int:
-    """As many as this machine has room for."""
-    # Imported late, since a small job never needs distributed.
-    from distributed.system import MEMORY_LIMIT
-
-    room = max(1, min(CPU_COUNT, int(MEMORY_LIMIT // WORKER_BYTES)))
-    gpus = len(gpus_for(device))
-    return max(gpus, min(room, WORKERS_PER_GPU * gpus)) if gpus else room

@@ -4,7 +4,6 @@ An input is cut into parts, each of which becomes one map file and is never scor
 into blocks of a second or two, so that all workers stay busy to the end.
 """
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ import numpy as np
 import xarray as xr
 
 from tcdetect.batch.inputs import signature
-from tcdetect.batch.parts import PartFiles, join_maps, plain
+from tcdetect.batch.parts import FILE_LOCK, PartFiles, join_maps, plain
 from tcdetect.batch.record import Baseline, Survey
 from tcdetect.calendars import REAL_CALENDAR, date_text, to_seconds
 from tcdetect.errors import InputError, TcdetectError
@@ -41,8 +40,6 @@ BLOCK_CELLS = 8_000_000
 
 _FATAL = "Nothing was scored, since several workers died on it. Check the file, or give each more memory."
 
-# The NetCDF and GRIB libraries are not safe between the threads of one worker.
-_FILES = threading.Lock()
 _open_inputs: dict["SignedInput", tuple[xr.DataArray, Notices]] = {}
 
 
@@ -178,7 +175,7 @@ def write_part(part: Part, *scored: ScoredBlock) -> None:
     maps = join_maps([join_maps(members, "member") for members in by_time.values()], "time")
     # The folder's record has the starts.
     detections = find_peaks(maps).drop(columns=list(FORECAST_COLUMNS), errors="ignore")
-    with _FILES:
+    with FILE_LOCK:
         write_maps(maps, part.files.maps, durable=False)
     part.files.write_detections(detections)
     part.files.write_receipt(part.files.maps, maps, notices, unread)
@@ -189,14 +186,14 @@ def changed_while_read(path: Path) -> InputError:
 
 
 def close_inputs() -> None:
-    with _FILES:
+    with FILE_LOCK:
         _close_all()
 
 
 @contextmanager
 def _opened(source: SignedInput) -> Iterator[xr.DataArray]:
     """The last input stays open, since the next block is nearly always from it and opening can be slow."""
-    with _FILES:
+    with FILE_LOCK:
         if source not in _open_inputs:
             _close_all()
             with collected_warnings() as notices:

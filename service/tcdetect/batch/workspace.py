@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from tcdetect.batch.bundles import keep_copy, remove_other_copies
-from tcdetect.batch.parts import PartFiles, as_notices, name_maps, open_map, stored_warnings
+from tcdetect.batch.parts import FILE_LOCK, PartFiles, as_notices, name_maps, open_map, stored_warnings
 from tcdetect.batch.record import (
     DETECTIONS,
     MAPS,
@@ -221,7 +221,7 @@ class Workspace:
         entry.map_bytes = sizes
         if entry.variable is None:
             # Format 1 names it only in the maps.
-            with suppress(InputError), open_map(self.folder / MAPS / entry.maps[0]) as maps:
+            with FILE_LOCK, suppress(InputError), open_map(self.folder / MAPS / entry.maps[0]) as maps:
                 entry.variable = maps.attrs.get("input_variable")
 
     def _sync(self, entries: Sequence[InputEntry]) -> None:
