@@ -26,7 +26,7 @@ from tcdetect.batch.record import (
 )
 from tcdetect.batch.summary import input_warnings
 from tcdetect.batch.tasks import SignedInput
-from tcdetect.batch.windows import ScoredWindows
+from tcdetect.batch.windows import SCORED_MASKS, ScoredWindows
 from tcdetect.calendars import from_seconds, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields.formats import reporting_damage
@@ -200,6 +200,16 @@ class OutputFolder:
             places = np.array([found.setdefault(mask, len(found)) for mask in windows.masks])
             numbers[np.ix_(rows, columns)] = places[windows.numbers]
         return ScoredWindows(region=Region.around(regions), masks=list(found), numbers=numbers.tolist())
+
+    def with_masks(self, maps: xr.Dataset) -> xr.Dataset:
+        """Some times of `maps()`, with a coordinate from the record that tells which windows were scored."""
+        windows = self.scored_windows()
+        # A feed remembers more times than it has maps of.
+        rows = self._seconds().searchsorted(to_seconds(maps["time"].to_numpy(), self.calendar)[0])
+        masks = xr.Variable(
+            ("time", "member"), np.array(windows.masks, object)[np.array(windows.numbers)[rows]]
+        )
+        return maps.assign_coords({SCORED_MASKS: masks if self.members else masks.isel(member=0)})
 
     @cached_property
     def _places(self) -> list[tuple[InputEntry, np.ndarray, np.ndarray]]:

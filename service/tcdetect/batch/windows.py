@@ -5,6 +5,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from pydantic import BaseModel, model_validator
 
@@ -13,6 +14,8 @@ from tcdetect.lattice import GLOBAL_COLUMNS, MAX_LATITUDE, STRIDE_DEGREES, Regio
 EQUATOR_ROW = round(MAX_LATITUDE / STRIDE_DEGREES)
 # A mask's rows run from the south, and its columns east from the prime meridian.
 MASK_SHAPE = (2 * EQUATOR_ROW + 1, GLOBAL_COLUMNS)
+# A coordinate of maps, with each field's packed mask.
+SCORED_MASKS = "scored_masks"
 
 _FIELDS_IN_MEMORY = 1024
 
@@ -84,3 +87,31 @@ def unpacked(text: str) -> np.ndarray:
     if not text:
         return np.zeros(MASK_SHAPE, bool)
     return np.unpackbits(np.frombuffer(zlib.decompress(b64decode(text)), np.uint8)).reshape(MASK_SHAPE) > 0
+
+
+def were_scored(masks: np.ndarray, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """Whether each of some windows, given by its centre in degrees, is in its own packed mask."""
+    rows, columns = _places_in_mask(lat, lon)
+    scored = np.zeros(rows.shape, bool)
+    for mask, held in pd.Series(masks).groupby(masks).indices.items():
+        scored[held] = unpacked(mask)[rows[held], columns[held]]
+    return scored
+
+
+def scored_cells(maps: xr.Dataset) -> xr.DataArray:
+    """Where `probability` is not missing. Maps with `SCORED_MASKS` need not be read for it."""
+    if SCORED_MASKS not in maps.coords:
+        return maps["probability"].notnull()
+    masks, cells = (
+        maps[SCORED_MASKS],
+        np.ix_(*_places_in_mask(maps["lat"].to_numpy(), maps["lon"].to_numpy())),
+    )
+    numbers, distinct = pd.factorize(masks.to_numpy().ravel())
+    planes = np.array([unpacked(mask)[cells] for mask in distinct], bool)
+    shape = (*masks.shape, maps.sizes["lat"], maps.sizes["lon"])
+    return xr.DataArray(planes[numbers].reshape(shape), dims=(*masks.dims, "lat", "lon"))
+
+
+def _places_in_mask(lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = (np.rint(degrees / STRIDE_DEGREES).astype(int) for degrees in (lat, lon))
+    return EQUATOR_ROW + rows, columns % GLOBAL_COLUMNS

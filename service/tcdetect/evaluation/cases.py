@@ -166,7 +166,7 @@ def open_case(
         folder.repeat_warnings()
         with folder.maps() as maps:
             truth, known, unknown = _read_truth(tracks, maps, note, wind_minutes)
-            maps, rules = maps.isel(time=known), folder.record.link_rules or LinkRules()
+            maps, rules = folder.with_masks(maps.isel(time=known)), folder.record.link_rules or LinkRules()
             yield FieldCase(
                 maps, detections_in(maps, folder.detections()), truth, rules, unknown, folder.record.geography
             )

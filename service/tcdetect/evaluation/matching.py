@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from tcdetect.batch.windows import SCORED_MASKS, were_scored
 from tcdetect.errors import InputError
 from tcdetect.evaluation.best_tracks import BestTracks
 from tcdetect.grades import one_minute_wind
@@ -72,7 +73,11 @@ def systems_in(maps: xr.Dataset, tracks: BestTracks) -> pd.DataFrame:
     indices = dict(zip(steps, places, strict=True)) | _nearest_windows(systems, maps)
     inside = _well_inside(systems, maps)
     scored = np.zeros(len(systems), dtype=bool)
-    if inside.any():
+    if SCORED_MASKS in maps.coords:
+        masks = maps[SCORED_MASKS].transpose(*steps).to_numpy()[places]
+        lat, lon = (maps[axis].to_numpy()[indices[axis]] for axis in ("lat", "lon"))
+        scored[inside] = were_scored(masks[inside], lat[inside], lon[inside])
+    elif inside.any():
         points = {dim: xr.Variable("system", index[inside]) for dim, index in indices.items()}
         scored[inside] = maps["probability"].variable.isel(points).notnull().to_numpy()
     return systems.assign(in_view=scored, unscored=inside & ~scored)

@@ -10,6 +10,7 @@ import xarray as xr
 
 from tcdetect import __version__
 from tcdetect.batch.folder import OutputFolder
+from tcdetect.batch.windows import scored_cells
 from tcdetect.calendars import HOUR, date_text, to_seconds
 from tcdetect.errors import InputError
 from tcdetect.lattice import GLOBAL_COLUMNS, STRIDE_DEGREES
@@ -91,7 +92,7 @@ def ensemble_outlook(folder: str | Path) -> Outlook:
         if "time" not in maps.coords:
             raise InputError(f"{run.path} has no times; expected a forecast. Score files that state theirs.")
         rules = (run.record.link_rules or LinkRules()).for_step(shortest_step_hours(maps["time"].to_numpy()))
-        return outlook_from(run.tracks(), maps, run.forecast_start(), rules.gap_hours)
+        return outlook_from(run.tracks(), run.with_masks(maps), run.forecast_start(), rules.gap_hours)
 
 
 def outlook_from(
@@ -107,7 +108,7 @@ def outlook_from(
     members, hours = maps["member"].to_numpy().tolist(), _hours_since(start, maps["time"].to_numpy())
     # A mean is timed at the middle of its period.
     half_period = float(maps.attrs.get("input_averaging_hours", 0)) / 2
-    first, last = _periods_scored(maps["probability"], hours, half_period, max_gap_hours)
+    first, last = _periods_scored(maps, hours, half_period, max_gap_hours)
     looked = np.array([last + half_period >= lead - TIME_SLACK_HOURS for lead in LEADS_HOURS])
     _report_members(looked.max(axis=(2, 3)), members, start)
 
@@ -142,11 +143,12 @@ def _hours_since(start: Any, times: np.ndarray | pd.Series) -> np.ndarray:
 
 
 def _periods_scored(
-    probability: xr.DataArray, hours: np.ndarray, half_period: float, max_gap_hours: float
+    maps: xr.Dataset, hours: np.ndarray, half_period: float, max_gap_hours: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each member's first scored lead, and (member, lat, lon) the last to which it was scored unbroken."""
     steps = np.flatnonzero((hours >= 0) & (hours <= LEADS_HOURS[-1] + max_gap_hours))
-    scored = probability.isel(time=steps).transpose("time", "member", "lat", "lon").notnull().to_numpy()
+    cells = scored_cells(maps.isel(time=steps))
+    scored = cells.variable.set_dims(("time", "member", "lat", "lon")).to_numpy()
     usual_step = np.median(np.diff(hours[steps])) if len(steps) > 1 else 0
     latest_first = min(max(usual_step, _LEAST_STEP_HOURS), max_gap_hours) + half_period
     first, last = np.full(scored.shape[1], np.inf), np.full(scored.shape[1:], -np.inf)
@@ -222,7 +224,7 @@ class _Grid:
         return np.arange(np.ceil(low), np.floor(high) + 1) * SPACING_DEGREES
 
     def from_lattice(self, values: np.ndarray) -> np.ndarray:
-        return values[..., self._rows[:, None], self._columns]
+        return values.take(self._rows, axis=-2).take(self._columns, axis=-1)
 
     def first_hours(self, points: pd.DataFrame, radius_km: float) -> np.ndarray:
         """For each cell, the earliest lead at which one of the points is within the radius, or infinity."""
@@ -232,10 +234,11 @@ class _Grid:
         down, across = (np.arange(-int(cells) - 1, int(cells) + 2) for cells in (reach, widest))
         rows = np.rint((lat - self.lat[0]) / SPACING_DEGREES).astype(int) + down[:, None]
         columns = np.rint((lon - self.lon[0]) / SPACING_DEGREES).astype(int) + across
-        rows, columns, hours = np.broadcast_arrays(rows, columns % round(360 / SPACING_DEGREES), hours)
+        columns %= round(360 / SPACING_DEGREES)
         cell_lat, cell_lon = self.lat[0] + rows * SPACING_DEGREES, self.lon[0] + columns * SPACING_DEGREES
         near = (rows >= 0) & (rows < len(self.lat)) & (columns < len(self.lon))
         near &= distance_km(lat, lon, cell_lat, cell_lon) <= radius_km
+        rows, columns, hours = np.broadcast_arrays(rows, columns, hours)
         first = np.full((len(self.lat), len(self.lon)), np.inf)
         np.minimum.at(first, (rows[near], columns[near]), hours[near])
         return first
