@@ -91,7 +91,8 @@ def _share_beside_inference(bench: Bench) -> float:
     def clocked(backend: OnnxRuntime, images: np.ndarray) -> np.ndarray:
         start = perf_counter()
         scores = run(backend, images)
-        inference.append(perf_counter() - start)
+        # Fields are scored side by side, each on a share of the cores.
+        inference.append((perf_counter() - start) * backend.threads / CPU_COUNT)
         return scores
 
     with patch.object(OnnxRuntime, "run", clocked):

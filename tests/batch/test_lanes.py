@@ -59,10 +59,18 @@ def test_an_interruption_leaves_no_thread_and_resumes(files, score, four_lanes):
 
 
 @pytest.mark.parametrize(
-    ("model", "fields", "is_cluster"),
-    [("ensemble", 8, False), ("ensemble", 20, True), ("fast", 100, False), ("fast", 400, True)],
+    ("model", "cores", "fields", "is_cluster"),
+    [
+        ("ensemble", 16, 8, False),
+        ("ensemble", 16, 20, True),
+        ("fast", 16, 100, False),
+        ("fast", 16, 400, True),
+        ("fast", 2, 400, False),
+        ("fast", 2, 4000, True),
+    ],
 )
-def test_a_cluster_starts_only_for_long_work(monkeypatch, model, fields, is_cluster):
+def test_a_cluster_starts_only_for_long_work(monkeypatch, model, cores, fields, is_cluster):
+    monkeypatch.setattr(staffing, "CPU_COUNT", cores)
     monkeypatch.setattr(staffing, "default_workers", lambda device: 2)
     monkeypatch.setattr(cluster.Cluster, "start", lambda *_: "a cluster")
     workers = staffing.WorkersOnDemand(Bundle.load(model), "cpu", None, None).for_scoring([(fields, GLOBAL)])

@@ -14,6 +14,8 @@ from tcdetect.inference.bundle import Bundle
 # Below these, starting a cluster takes longer than it saves.
 CLUSTER_CORE_SECONDS = 15
 CLUSTER_FILES = 100
+# Beyond this its start hardly counts, and it outlives a file that crashes a library.
+_LONG_CORE_SECONDS = 120
 # Roughly what one core takes for a field, for each of its cells, and for a pixel through one member.
 _FIELD_SECONDS, _CELL_SECONDS, _PIXEL_SECONDS = 3e-3, 1e-8, 3e-8
 _WINDOW_BY_WINDOW = 30
@@ -39,24 +41,24 @@ class WorkersOnDemand:
     def for_scoring(self, work: Sequence[tuple[int, Survey]]) -> Workers:
         """`work` has each input, after the number of its fields that are to be scored."""
         manifest = self._bundle.manifest
-        passes = (
-            len(manifest.members) * len(manifest.views) * (1 if manifest.window_exact else _WINDOW_BY_WINDOW)
-        )
-        seconds = sum(
-            fields * (_FIELD_SECONDS + each.cells * _CELL_SECONDS + each.pixels * passes * _PIXEL_SECONDS)
-            for fields, each in work
-        )
-        if cluster := self._cluster_if(seconds > CLUSTER_CORE_SECONDS):
-            return cluster
-        blocks = int(sum(fields * min(each.pixels / BLOCK_PIXELS, 1) for fields, each in work))
-        most = min(_MOST_LANES, blocks // _BLOCKS_PER_LANE)
-        lanes = max((count for count in range(2, most + 1) if CPU_COUNT % count == 0), default=1)
-        return ThisProcess(self._bundle, self._device, 1 if lanes > 1 and gpus_for(self._device) else lanes)
+        passes = len(manifest.members) * len(manifest.views)
+        passes *= 1 if manifest.window_exact else _WINDOW_BY_WINDOW
+        reading = sum(fields * (_FIELD_SECONDS + each.cells * _CELL_SECONDS) for fields, each in work)
+        seconds = reading + sum(fields * each.pixels * passes * _PIXEL_SECONDS for fields, each in work)
+        lanes = self._lanes(sum(fields * min(each.pixels / BLOCK_PIXELS, 1) for fields, each in work))
+        lanes_suffice = lanes == CPU_COUNT and reading * lanes < seconds < _LONG_CORE_SECONDS
+        cluster = self._cluster_if(seconds > CLUSTER_CORE_SECONDS and not lanes_suffice)
+        return cluster or ThisProcess(self._bundle, self._device, lanes)
 
     def close(self) -> None:
         self._here.close()
         if self._cluster:
             self._cluster.close()
+
+    def _lanes(self, blocks: float) -> int:
+        most = min(_MOST_LANES, int(blocks / _BLOCKS_PER_LANE))
+        lanes = max((count for count in range(2, most + 1) if CPU_COUNT % count == 0), default=1)
+        return 1 if lanes > 1 and gpus_for(self._device) else lanes
 
     def _cluster_if(self, is_large: bool) -> Workers | None:
         count = self._count or (default_workers(self._device) if is_large and self._scheduler is None else 1)

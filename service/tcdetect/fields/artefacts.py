@@ -155,14 +155,18 @@ def _straight_edges(plane: np.ndarray, sharp: float) -> np.ndarray:
     is_flat = probes[:, 1:] == probes[:, :-1]
     is_flat = is_flat[:, 1:] & is_flat[:, :-1]
     jumps = abs(probes[1:] - probes[:-1])[:, 1:-1] > _FAINT * sharp
-    found = []
+    differs, found = probes[1:] != probes[:-1], []
     for own, other in ((0, 1), (1, 0)):
         is_edge = jumps & is_flat[own : len(is_flat) - other]
         is_edge &= ~is_flat[other : len(is_flat) - own]
+        # The row beside it must differ at all three probes.
+        is_edge &= differs[:, :-2] & differs[:, 2:]
         # Several times faster than np.nonzero in two dimensions.
         rows, starts = np.unravel_index(np.flatnonzero(is_edge), is_edge.shape)
-        for between in (1, _STRIDE + 2):
-            stays = plane[rows + own, starts * _STRIDE + between] == probes[rows + own, starts]
+        # Most fail at the first cell or two that are looked at.
+        for between in (2, _STRIDE + 2):
+            inner, outer = (plane[rows + side, starts * _STRIDE + between] for side in (own, other))
+            stays = (inner == probes[rows + own, starts]) & (outer != inner)
             rows, starts = rows[stays], starts[stays]
         for length, jump in ((_SHORT_EDGE, sharp), (_LONG_EDGE, _FAINT * sharp)):
             columns = np.minimum(starts[:, None] * _STRIDE + np.arange(length), plane.shape[1] - 1)

@@ -23,6 +23,8 @@ from tcdetect.server.settings import MEGABYTE
 
 _PREFIX = "tcdetect-uploads-"
 STALL_SECONDS = 30
+# Each write is handed to a thread, which costs more than writing a smaller piece.
+_WRITE_BYTES = 2**21
 
 _UNNAMED = "upload"
 _LONGEST_NAME = 200
@@ -53,7 +55,7 @@ async def _copy_form_file(request: Request, chunks: AsyncGenerator[bytes, None],
         part = form.get("file")
         if not isinstance(part, UploadFile) or len(form) > 1:
             raise RequestError(Cause.BAD_REQUEST, f"The form is not one file named 'file'. {_FORM_REMEDY}")
-        await asyncio.to_thread(shutil.copyfileobj, part.file, file)
+        await asyncio.to_thread(shutil.copyfileobj, part.file, file, _WRITE_BYTES)
     finally:
         await form.close()
     name = re.split(r"[/\\]", part.filename or "")[-1]
@@ -61,7 +63,7 @@ async def _copy_form_file(request: Request, chunks: AsyncGenerator[bytes, None],
 
 
 async def _chunks(request: Request, max_mb: int) -> AsyncGenerator[bytes, None]:
-    stream, size = request.stream(), 0
+    stream, size, gathered = request.stream(), 0, bytearray()
     while True:
         try:
             async with asyncio.timeout(STALL_SECONDS):
@@ -71,11 +73,14 @@ async def _chunks(request: Request, max_mb: int) -> AsyncGenerator[bytes, None]:
             raise RequestError(Cause.UPLOAD_STALLED, detail, {"Connection": "close"}) from None
         except ClientDisconnect:
             raise RequestError(Cause.CLIENT_LEFT, "It left during the upload.") from None
+        size += len(chunk or b"")
+        _check_size(size, max_mb)
+        gathered += chunk or b""
+        if chunk is None or len(gathered) >= _WRITE_BYTES:
+            yield bytes(gathered)
+            gathered.clear()
         if chunk is None:
             return
-        size += len(chunk)
-        _check_size(size, max_mb)
-        yield chunk
 
 
 def _check_size(size: int, max_mb: int) -> None:

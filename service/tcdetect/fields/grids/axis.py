@@ -117,8 +117,12 @@ class Separable:
         stacks, out = (
             each.reshape(-1, gcd(len(each), self._ROWS), each.shape[1]) for each in (partial, result)
         )
-        for targets, cells, weights in self._blocks:
+
+        def along_columns(block: tuple[slice, slice | np.ndarray, np.ndarray]) -> None:
+            targets, cells, weights = block
             np.matmul(stacks[..., cells], weights, out=out[..., targets])
+
+        on_cores(along_columns, self._blocks, partial.size)
         return result
 
 
