@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 from tcdetect import InputError
-from tcdetect.batch import OutputFolder, cluster, staffing, tasks
+from tcdetect.batch import OutputFolder, allocation, cluster, tasks
 from tcdetect.inference.bundle import Bundle
 
 GLOBAL = SimpleNamespace(cells=800 * 2880, pixels=1_840_000)
@@ -16,8 +16,8 @@ GLOBAL = SimpleNamespace(cells=800 * 2880, pixels=1_840_000)
 
 @pytest.fixture
 def four_lanes(monkeypatch, small_parts):
-    monkeypatch.setattr(staffing, "CPU_COUNT", 4)
-    monkeypatch.setattr(staffing, "BLOCK_PIXELS", 1)
+    monkeypatch.setattr(allocation, "CPU_COUNT", 4)
+    monkeypatch.setattr(allocation, "BLOCK_PIXELS", 1)
 
 
 def test_lanes_give_what_one_thread_does(files, score, out, tmp_path, request, monkeypatch):
@@ -70,8 +70,10 @@ def test_an_interruption_leaves_no_thread_and_resumes(files, score, four_lanes):
     ],
 )
 def test_a_cluster_starts_only_for_long_work(monkeypatch, model, cores, fields, is_cluster):
-    monkeypatch.setattr(staffing, "CPU_COUNT", cores)
-    monkeypatch.setattr(staffing, "default_workers", lambda device: 2)
+    monkeypatch.setattr(allocation, "CPU_COUNT", cores)
+    monkeypatch.setattr(allocation, "default_workers", lambda device: 2)
     monkeypatch.setattr(cluster.Cluster, "start", lambda *_: "a cluster")
-    workers = staffing.WorkersOnDemand(Bundle.load(model), "cpu", None, None).for_scoring([(fields, GLOBAL)])
+    workers = allocation.WorkersOnDemand(Bundle.load(model), "cpu", None, None).for_scoring(
+        [(fields, GLOBAL)]
+    )
     assert (workers == "a cluster") is is_cluster

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tcdetect.batch.allocation import WorkersOnDemand
 from tcdetect.batch.bundles import check_daily_is_needed, choose_bundle
 from tcdetect.batch.inputs import find_inputs
 from tcdetect.batch.passes import Passes, Progress
 from tcdetect.batch.record import TRACKS, FolderRecord, InputEntry, ScoringSettings
 from tcdetect.batch.retention import Retention
-from tcdetect.batch.staffing import WorkersOnDemand
 from tcdetect.batch.summary import (
     Summary,
     describe_alike,

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from tcdetect.batch.allocation import WorkersOnDemand
 from tcdetect.batch.baselines import find_baselines, is_improved_by, no_step_before
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import as_notices
 from tcdetect.batch.record import InputEntry, Survey
 from tcdetect.batch.retention import Retention
-from tcdetect.batch.staffing import WorkersOnDemand
 from tcdetect.batch.summary import describe_failures
 from tcdetect.batch.tasks import SignedInput, changed_while_read
 from tcdetect.batch.workers import Workers
