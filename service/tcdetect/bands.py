@@ -1,12 +1,12 @@
 """Work on large arrays in bands of rows, which stay in the cache and are shared among the cores."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
 from typing import TypeVar
 
 import numpy as np
+from dask.system import CPU_COUNT
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,7 +26,7 @@ def in_bands(work: Callable[[slice], Result], array: np.ndarray) -> list[Result]
 
 def on_cores(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
     """What `work` gives for each item, in order. They share threads if all their `cells` are enough."""
-    threads = min(_MOST_THREADS, os.cpu_count() or 1, len(items))
+    threads = min(_MOST_THREADS, CPU_COUNT, len(items))
     if cells < _THREADED_CELLS or threads < 2:
         return list(map(work, items))
     # A pool that was kept would not survive the fork of a service's worker.

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 from tcdetect import InputError
-from tcdetect.batch import OutputFolder, allocation, cluster, tasks
+from tcdetect.batch import OutputFolder, allocation, cluster, tasks, workers
 from tcdetect.inference.bundle import Bundle
 
 GLOBAL = SimpleNamespace(cells=800 * 2880, pixels=1_840_000)
@@ -58,6 +58,33 @@ def test_an_interruption_leaves_no_thread_and_resumes(files, score, four_lanes):
     assert score(files).fields_scored == 8
 
 
+def test_a_second_interruption_still_waits_for_the_lanes(files, score, four_lanes, monkeypatch):
+    inside, left = threading.Event(), threading.Event()
+
+    def slowly(block, detector, score_block=tasks.score_block):
+        if block.steps.start == 1:
+            inside.set()
+            left.wait(30)
+        return score_block(block, detector)
+
+    def interrupt(doing, done, total):
+        if doing == "Scoring" and done and inside.wait(30):
+            raise KeyboardInterrupt
+
+    def interrupted_once(futures, wait=workers.wait):
+        if not left.is_set():
+            left.set()
+            raise KeyboardInterrupt
+        wait(futures)
+
+    monkeypatch.setattr(tasks, "score_block", slowly)
+    monkeypatch.setattr(workers, "wait", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        score(files, progress=interrupt)
+    assert left.is_set()
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("scoring")]
+
+
 @pytest.mark.parametrize(
     ("model", "cores", "fields", "is_cluster"),
     [
@@ -73,7 +100,5 @@ def test_a_cluster_starts_only_for_long_work(monkeypatch, model, cores, fields, 
     monkeypatch.setattr(allocation, "CPU_COUNT", cores)
     monkeypatch.setattr(allocation, "default_workers", lambda device: 2)
     monkeypatch.setattr(cluster.Cluster, "start", lambda *_: "a cluster")
-    workers = allocation.WorkersOnDemand(Bundle.load(model), "cpu", None, None).for_scoring(
-        [(fields, GLOBAL)]
-    )
-    assert (workers == "a cluster") is is_cluster
+    chosen = allocation.WorkersOnDemand(Bundle.load(model), "cpu", None, None).for_scoring([(fields, GLOBAL)])
+    assert (chosen == "a cluster") is is_cluster

@@ -1,5 +1,6 @@
 """The `tcdetect` command, as a user runs it."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -147,6 +148,14 @@ for line in sys.argv[1:]:
         assert expected in text and "⟦" not in text
         assert re.search("^Warning: .*as asked, but the file says K", text, re.MULTILINE), text
     assert all("Read olr in W m-2" in (tmp_path / name).read_text() for name in ("map.svg", "tracks.svg"))
+
+
+def test_score_works_with_standard_error_closed(demo_file, tmp_path):
+    command = [sys.executable, "-c", "from tcdetect.cli import main; main()", "score", demo_file]
+    subprocess.run(
+        [*command, "--out", tmp_path, "--model", "fast"], preexec_fn=lambda: os.close(2), check=True
+    )
+    assert (tmp_path / "tracks.csv").exists()
 
 
 def test_a_small_job_imports_no_library_that_it_does_not_use(tmp_path):

@@ -22,6 +22,7 @@ VALUES = np.random.default_rng(0).uniform(1, 120, SHAPE)
 def all_is_large():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(deflated, "LEAST_BYTES", 1)
+        patch.setattr(deflated, "_LEAST_CHUNK_BYTES", 1)
         patch.setattr(deflated, "_PIECE_BYTES", 100)
         patch.setattr(bands, "_THREADED_CELLS", 1)
         patch.setattr(bands, "_BAND_CELLS", 50)
@@ -61,7 +62,7 @@ def test_any_part_of_any_layout_has_its_values(tmp_path_factory, dtype, shuffle,
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
-@pytest.mark.parametrize("chunk", [(1, 20, 30), (2, 7, 16)])
+@pytest.mark.parametrize("chunk", [(1, 20, 30), (2, 7, 15)])
 def test_a_step_does_not_go_through_netcdf(tmp_path, monkeypatch, shuffle, chunk):
     path = write(tmp_path / "a.nc", shuffle=shuffle, chunksizes=chunk)
     monkeypatch.setattr(xr.backends.netCDF4_.NetCDF4ArrayWrapper, "_getitem", None)
@@ -73,8 +74,9 @@ def test_other_filters_and_byte_orders(tmp_path, storage):
     np.testing.assert_array_equal(read(write(tmp_path / "a.nc", **storage), 1), VALUES[1].astype("f4"))
 
 
-def test_a_step_that_was_never_written_is_the_fill(tmp_path):
-    assert (read(write(tmp_path / "a.nc", steps=0), 1) == 127).all()
+@pytest.mark.parametrize("written", [slice(1), slice(0)])
+def test_a_step_that_was_never_written_is_the_fill(tmp_path, written):
+    assert (read(write(tmp_path / "a.nc", steps=written), 1) == 127).all()
 
 
 @pytest.mark.parametrize("place", [0, 200, -1])

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice, tee
 from queue import SimpleQueue
@@ -86,7 +86,12 @@ class ThisProcess:
                     yield part, _written(part, scored)
                     scored = []
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
+            # Python would abort if a second Ctrl-C let it exit while a lane is running the model.
+            while unfinished := [future for future in (*scored, *running) if not future.done()]:
+                with suppress(KeyboardInterrupt):
+                    wait(unfinished)
+            pool.shutdown()
 
     def _score_block(self, block: Block) -> ScoredBlock:
         detector = self._idle.get()

@@ -25,7 +25,9 @@ from tcdetect.files import netcdf_name
 # For less, opening the file a second time costs more than it saves.
 LEAST_BYTES = 1_000_000
 # Chunks of many steps are better inflated once, into netCDF's cache.
-_MOST_INFLATED_PER_WANTED = 4
+_MOST_INFLATED_PER_WANTED = 2.5
+# Each chunk costs some Python.
+_LEAST_CHUNK_BYTES = 2**15
 _PIECE_BYTES = 2**19
 # HDF5's numbers for shuffling and deflating.
 _SHUFFLED, _PLAIN = [2, 1], [1]
@@ -36,9 +38,10 @@ Box = list[range]
 
 def quick_to_inflate(variable: xr.Variable, path: Path, name: str) -> xr.Variable:
     """A lazy variable of the file, with the same values and failures."""
-    if not (
-        variable.encoding.get("zlib") and variable.dtype.kind in "iuf" and variable.nbytes >= LEAST_BYTES
-    ):
+    if not (variable.encoding.get("zlib") and variable.dtype.kind in "iuf"):
+        return variable
+    chunk_bytes = prod(variable.encoding["chunksizes"]) * variable.dtype.itemsize
+    if variable.nbytes < LEAST_BYTES or chunk_bytes < _LEAST_CHUNK_BYTES:
         return variable
     lazy: Any = indexing.LazilyIndexedArray(_Deflated(variable, path.absolute(), name))
     return xr.Variable(variable.dims, lazy, variable.attrs, variable.encoding)
@@ -103,6 +106,9 @@ class _Deflated(BackendArray):
                 _PLAIN,
             ):
                 raise ValueError("not the plainly deflated variable that netCDF opened")
+            # Asked for a chunk of a variable that has none, h5py allocates a size that was never set.
+            if not dataset.id.chunk_iter(lambda first: True):
+                raise ValueError("nothing was written")
             chunks = {at: dataset.id.read_direct_chunk(at) for at in product(*_corners(box, self._chunk))}
         if any(skipped_filters for skipped_filters, _ in chunks.values()):
             raise ValueError("a chunk was stored without a filter")
