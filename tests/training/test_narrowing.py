@@ -46,3 +46,14 @@ def test_each_student_starts_as_its_own_member_and_learns_from_it(samples, tmp_p
 def test_students_are_one_or_as_many_as_their_teachers_members():
     with pytest.raises(InputError, match="one for each member"):
         for_distilling(Bundle.load("fast"), Recipe.read("narrow"))
+
+
+def test_the_teachers_share_of_the_wide_crops_loss_is_as_asked(samples, tmp_path):
+    def first_loss(share):
+        changes = {"steps": 1, "batch_size": 8, "bfloat16": False, "wide_crops_taught": share}
+        recipe, parent = for_distilling(Bundle.load("fast"), Recipe.read("fast").model_copy(update=changes))
+        return next(fit_member(samples, recipe, 0, tmp_path / str(share), CPU, parent))[1]
+
+    labelled, mixed, taught = map(first_loss, (0, 0.25, 1))
+    assert labelled != pytest.approx(taught, rel=1e-3)
+    assert mixed == pytest.approx(0.75 * labelled + 0.25 * taught, rel=1e-5)

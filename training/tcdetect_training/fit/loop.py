@@ -144,8 +144,12 @@ class _Objective(nn.Module):
                 loss = loss + recipe.wind_weight * wind_loss(heads, self._tensor(batch.wind_1min))
         if wide:
             # Statistics of negatives alone would tell batch norm their class.
-            worst = worst_window_loss(self._heads(wide.windows, False), self._tensor(wide.safe), recipe)
-            loss = loss + worst * (recipe.wide_crops / recipe.batch_size)
+            on_crops = self._heads(wide.windows, False)
+            more = worst_window_loss(on_crops, self._tensor(wide.safe), recipe)
+            if self._teach and recipe.wide_crops_taught:
+                taught = distillation_loss(on_crops, self._teach(wide.windows, step), recipe)
+                more = more.lerp(taught, recipe.wide_crops_taught)
+            loss = loss + more * (recipe.wide_crops / recipe.batch_size)
         return loss, heads.system_logit.detach().sigmoid().cpu().numpy().ravel()
 
     @torch.no_grad()

@@ -99,6 +99,7 @@ class Recipe(BaseModel):
     grades_only: bool = False  # batches of positives alone, and no detection, as in Zheng et al. (2018)
     bag_negatives_per_positive: NonNegativeFloat = 0  # 0 gives every member all the negatives
     wide_crops: NonNegativeInt = 0  # in each step, around hard negatives
+    wide_crops_taught: Probability = 0  # in distilling, the teacher's share of their loss
     wide_crop_pixels: int = Field(default=96, gt=WINDOW, multiple_of=STRIDE)
 
     flip_chance: Probability = 0.5
