@@ -10,6 +10,7 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -21,8 +22,9 @@ from tcdetect.fields.synthetic import synthetic_field
 
 RELEASE = "53a6afd"
 REAL_FRAMES = ROOT.parent / "shared/data/fields/global-train.nc"
+REAL_MOSAIC = ROOT.parent / "shared/data/formats/merg_2016080319_4km-pixel.nc4.nc4"
 _PACKAGES = ("service", "models")
-_ROUNDS = 3
+_ROUNDS = 5
 _WARM_FIELD = """
 import sys, timeit, tcdetect
 detector, field = tcdetect.Detector.load("ensemble", sys.argv[2]), tcdetect.open_field(sys.argv[1]).load()
@@ -45,12 +47,18 @@ def release(bench: Bench) -> dict[str, str]:
                 tree.warm_field(device) for tree, device in zip(trees, ("cpu", "cpu+bf16"), strict=True)
             ]
         if REAL_FRAMES.exists():
-            frames = _repeated(REAL_FRAMES, bench)
+            tiled, frames = _tiled(REAL_MOSAIC, mosaic, bench), _repeated(REAL_FRAMES, 4, bench)
+            cases["A 4 km mosaic of real cloud over HTTP, `fast`"] = [
+                t.posting(tiled, services) for t in trees
+            ]
             cases["`score` on 84 compressed real global frames, `fast`"] = [t.scoring(frames) for t in trees]
         times = {
             name: side_by_side(dict(enumerate(timers)), bench.count(_ROUNDS))
             for name, timers in cases.items()
         }
+    if REAL_FRAMES.exists():
+        frames = _repeated(REAL_FRAMES, 40, bench)
+        times["The same on 840 frames"] = {index: tree.scoring(frames)() for index, tree in enumerate(trees)}
     times |= _on_many_files(trees, bench)
     rows = [[name, rounded(t[0]), rounded(t[1]), f"{rounded(t[0] / t[1])}×"] for name, t in times.items()]
     return {"release": table(["Seconds for", RELEASE, "Now", "Gain"], rows)}
@@ -94,12 +102,24 @@ def _checkout(folder: Path) -> Path:
     return folder
 
 
-def _repeated(path: Path, bench: Bench) -> Path:
-    """Four copies of a file, as it is stored, a week apart."""
+def _tiled(path: Path, mosaic: Path, bench: Bench) -> Path:
+    """A part of a real mosaic, mirrored to fill the globe, with its own chunks and compression."""
+    tiled = bench.fresh_folder() / "tiled.nc"
+    with xr.open_dataset(path) as real, xr.open_dataset(mosaic) as whole:
+        part = real["Tb"][:1]
+        more = [(0, wanted - held) for wanted, held in zip(whole["Tb"].shape, part.shape, strict=True)]
+        encoding = {key: part.encoding[key] for key in ("zlib", "complevel", "shuffle", "_FillValue")}
+        whole["Tb"].values = np.pad(part.to_numpy(), more, "symmetric")
+        whole.to_netcdf(tiled, encoding={"Tb": encoding | {"chunksizes": part.shape}})
+    return tiled
+
+
+def _repeated(path: Path, copies: int, bench: Bench) -> Path:
+    """Copies of a file, as it is stored, a week apart."""
     folder = bench.fresh_folder()
     with xr.open_dataset(path, mask_and_scale=False) as frames:
         frames["Tb"].encoding["complevel"] = 4
-        for week in range(bench.count(4)):
+        for week in range(bench.count(copies)):
             frames.assign_coords(time=frames["time"] + pd.Timedelta(weeks=week)).to_netcdf(
                 folder / f"{week}.nc"
             )
