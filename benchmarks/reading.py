@@ -1,6 +1,6 @@
 """CPU time and peak memory of reading and regridding generated fields, each in a fresh process.
 
-OMP_NUM_THREADS=1 python -m benchmarks.reading [CASE...]
+OMP_NUM_THREADS=1 taskset -c 0 python -m benchmarks.reading [CASE...]
 """
 
 import multiprocessing
