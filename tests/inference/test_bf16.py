@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from tcdetect import Detector, DeviceError, InputError, batch, find_detections, open_field
 from tcdetect.cli import app
 from tcdetect.inference.backends.agreement import TOLERANCES
+from tcdetect.lattice import STRIDE_DEGREES
 
 START_OPENVINO = """
 import sys
@@ -39,7 +40,9 @@ def test_bfloat16_finds_the_same_cyclones_and_is_recorded(rounding, demo_file):
         find_detections(maps).sort_values(["time", "lon"]).query("stage == 'cyclone'")
         for maps in (rounded, exact)
     ]
-    np.testing.assert_allclose(*(each[["lat", "lon"]] for each in found), atol=0.2)
+    moved = abs(np.subtract(*(each[["lat", "lon"]].to_numpy() for each in found)))
+    # A storm's map is flat on top, so now and then rounding makes another cell its peak.
+    assert len(moved) == 8 and np.median(moved) < 0.02 and moved.max() < STRIDE_DEGREES / 2
 
 
 def test_a_folder_never_mixes_precisions(rounding, demo_file, tmp_path):
