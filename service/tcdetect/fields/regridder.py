@@ -1,6 +1,5 @@
 """From a field's own grid to the lattice's pixels."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +8,6 @@ import xarray as xr
 from tcdetect.bands import in_bands
 from tcdetect.errors import InputError
 from tcdetect.fields.grids import Grid, grid_of
-from tcdetect.fields.grids.axis import Separable
 from tcdetect.fields.grids.base import LEAST_COVER, whole_windows
 from tcdetect.fields.nests import is_moving, swept_region
 from tcdetect.lattice import Region
@@ -40,20 +38,14 @@ class Regridder:
             )
         values = np.ascontiguousarray(values, np.float32)
         if all(in_bands(lambda band: np.isfinite(values[band]).all(), values)):
-            pixels, cover = self._operator(values), self._cover
+            pixels, cover = self._operator(values, np.asarray), self._cover
         else:
-            pixels = self._applied(values, lambda cells: np.where(np.isfinite(cells), cells, 0))
-            cover = _nan_where_thin(
-                self._applied(values, lambda cells: np.isfinite(cells).astype(np.float32))
-            )
+            pixels = self._operator(values, lambda cells: np.where(np.isfinite(cells), cells, 0))
+            valid = self._operator(values, lambda cells: np.isfinite(cells).astype(np.float32))
+            cover = _nan_where_thin(valid)
         if cover is not None:
             pixels /= cover
         return pixels
-
-    def _applied(self, values: np.ndarray, prepared: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        if isinstance(self._operator, Separable):
-            return self._operator(values, prepared)
-        return self._operator(prepared(values))
 
 
 def _nan_where_thin(cover: np.ndarray) -> np.ndarray:

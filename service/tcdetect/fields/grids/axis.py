@@ -1,12 +1,13 @@
 """Weights along one axis, and their product along two."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import ceil, gcd
 
 import numpy as np
 from scipy import sparse
 
 from tcdetect.bands import on_cores
+from tcdetect.fields.grids.base import Preparation
 
 # Coordinates this close, as a share of the usual spacing, are the same place.
 _SAME_SHARE = 0.05
@@ -103,8 +104,8 @@ class Separable:
             for targets, cells, weights in _pieces(columns, self._BLOCK)
         ]
 
-    def __call__(self, plane: np.ndarray, prepared: Callable[..., np.ndarray] = np.asarray) -> np.ndarray:
-        """The product for `prepared(plane)`, which acts on each cell alone and is never made whole."""
+    def __call__(self, plane: np.ndarray, prepared: Preparation) -> np.ndarray:
+        """The product for `prepared(plane)`, which is made only a band at a time."""
         partial = np.empty((self._shape[0], plane.shape[1]), np.float32)
 
         def along_rows(band: _Piece) -> None:

@@ -11,8 +11,10 @@ import numpy as np
 from tcdetect.errors import InputError
 from tcdetect.lattice import HALF_WINDOW_DEGREES, MAX_LATITUDE, STRIDE, WINDOW, Region
 
-# A linear map from a finite float32 plane to a region's pixels. Its weights sum to 1 inside the grid.
-Operator = Callable[[np.ndarray], np.ndarray]
+# Makes finite float32 cells of any part of a plane, each from its own value alone.
+Preparation = Callable[[np.ndarray], np.ndarray]
+# A linear map from a plane's prepared cells to a region's pixels. Its weights sum to 1 inside the grid.
+Operator = Callable[[np.ndarray, Preparation], np.ndarray]
 
 REACH_DEGREES = MAX_LATITUDE + HALF_WINDOW_DEGREES
 # A pixel is missing unless valid cells cover this share of it. Just under a half, so that ties are stable.

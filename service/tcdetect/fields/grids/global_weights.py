@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from tcdetect.fields.grids.base import LEAST_COVER, Fit, Operator, no_window, whole_windows
+from tcdetect.fields.grids.base import LEAST_COVER, Fit, Operator, Preparation, no_window, whole_windows
 from tcdetect.lattice import (
     GLOBAL_COLUMNS,
     MAX_LATITUDE,
@@ -31,8 +31,9 @@ class Sparse:
     shape: tuple[int, int]
     first: Operator | None = None
 
-    def __call__(self, plane: np.ndarray) -> np.ndarray:
-        return (self.matrix @ (self.first(plane) if self.first else plane).ravel()).reshape(self.shape)
+    def __call__(self, plane: np.ndarray, prepared: Preparation) -> np.ndarray:
+        cells = self.first(plane, prepared) if self.first else prepared(plane)
+        return (self.matrix @ cells.ravel()).reshape(self.shape)
 
 
 def crop(weights: sparse.csr_array, lat: np.ndarray, first: Operator | None = None) -> Fit:

@@ -9,7 +9,7 @@ from scipy import sparse
 from tcdetect.errors import InputError
 from tcdetect.fields.grids import global_weights
 from tcdetect.fields.grids.axis import Axis
-from tcdetect.fields.grids.base import Fit, Grid, no_window
+from tcdetect.fields.grids.base import Fit, Grid, Preparation, no_window
 from tcdetect.lattice import PIXEL_DEGREES
 
 # Of the whole sphere, in square degrees.
@@ -24,8 +24,8 @@ class _RingByRing:
     across: sparse.csr_array  # from the rings to the region's rows
     columns: np.ndarray
 
-    def __call__(self, plane: np.ndarray) -> np.ndarray:
-        rings = (self.along @ plane).reshape(self.across.shape[1], -1)
+    def __call__(self, plane: np.ndarray, prepared: Preparation) -> np.ndarray:
+        rings = (self.along @ prepared(plane)).reshape(self.across.shape[1], -1)
         return (self.across @ rings).take(self.columns, axis=1)
 
 

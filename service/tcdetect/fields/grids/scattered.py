@@ -13,7 +13,15 @@ from scipy import sparse
 
 from tcdetect.fields.grids import global_weights
 from tcdetect.fields.grids.axis import weight_matrix
-from tcdetect.fields.grids.base import REACH_DEGREES, Fit, Grid, Operator, no_window, typical_spacing
+from tcdetect.fields.grids.base import (
+    REACH_DEGREES,
+    Fit,
+    Grid,
+    Operator,
+    Preparation,
+    no_window,
+    typical_spacing,
+)
 from tcdetect.fields.grids.rectilinear import Rectilinear
 from tcdetect.lattice import PIXEL_DEGREES
 from tcdetect.sphere import unit_vectors, wrap_longitude
@@ -31,8 +39,8 @@ class _Reordered:
     order: np.ndarray
     then: Operator
 
-    def __call__(self, plane: np.ndarray) -> np.ndarray:
-        return self.then(plane.ravel()[self.order])
+    def __call__(self, plane: np.ndarray, prepared: Preparation) -> np.ndarray:
+        return self.then(plane.ravel()[self.order], prepared)
 
 
 class Scattered(Grid):
