@@ -16,7 +16,7 @@ from tcdetect.batch.feed_store import transaction
 from tcdetect.batch.inputs import signature
 from tcdetect.batch.parts import require_map
 from tcdetect.batch.record import MAPS, WORK, InputEntry
-from tcdetect.batch.windows import EQUATOR_ROW, MASK_SHAPE, ScoredWindows, packed, unpacked
+from tcdetect.batch.windows import WHOLE_MASK, ScoredWindows, packed, unpacked
 from tcdetect.calendars import from_seconds
 from tcdetect.errors import InputError
 from tcdetect.fields.formats.damage import reporting_damage
@@ -24,8 +24,6 @@ from tcdetect.files import netcdf_name
 from tcdetect.lattice import STRIDE_DEGREES, Region
 from tcdetect.outputs import ATTRIBUTES
 from tcdetect.storms import read_detections
-
-_WHOLE_MASK = Region(-EQUATOR_ROW, MASK_SHAPE[0], 0, MASK_SHAPE[1])
 
 
 class FeedFolder:
@@ -68,7 +66,7 @@ class FeedFolder:
             by_time[second].add(origin.mask)
         found: dict[frozenset[str], int] = {}
         numbers = [[found.setdefault(frozenset(masks), len(found))] for masks in by_time.values()]
-        masks = [packed(np.any(list(map(unpacked, each)), axis=0), _WHOLE_MASK) for each in found]
+        masks = [packed(np.any(list(map(unpacked, each)), axis=0), WHOLE_MASK) for each in found]
         return ScoredWindows(region=region, masks=masks, numbers=numbers)
 
     def table(self, name: str) -> pd.DataFrame:

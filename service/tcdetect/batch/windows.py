@@ -14,6 +14,7 @@ from tcdetect.lattice import GLOBAL_COLUMNS, MAX_LATITUDE, STRIDE_DEGREES, Regio
 EQUATOR_ROW = round(MAX_LATITUDE / STRIDE_DEGREES)
 # A mask's rows run from the south, and its columns east from the prime meridian.
 MASK_SHAPE = (2 * EQUATOR_ROW + 1, GLOBAL_COLUMNS)
+WHOLE_MASK = Region(-EQUATOR_ROW, MASK_SHAPE[0], 0, MASK_SHAPE[1])
 # A coordinate of maps, with each field's packed mask.
 SCORED_MASKS = "scored_masks"
 
@@ -91,10 +92,10 @@ def unpacked(text: str) -> np.ndarray:
 
 def were_scored(masks: np.ndarray, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     """Whether each of some windows, given by its centre in degrees, is in its own packed mask."""
-    rows, columns = _places_in_mask(lat, lon)
+    rows, columns = (np.rint(degrees / STRIDE_DEGREES).astype(int) for degrees in (lat, lon))
     scored = np.zeros(rows.shape, bool)
     for mask, held in pd.Series(masks).groupby(masks).indices.items():
-        scored[held] = unpacked(mask)[rows[held], columns[held]]
+        scored[held] = unpacked(mask)[EQUATOR_ROW + rows[held], columns[held] % GLOBAL_COLUMNS]
     return scored
 
 
@@ -102,16 +103,8 @@ def scored_cells(maps: xr.Dataset) -> xr.DataArray:
     """Where `probability` is not missing. Maps with `SCORED_MASKS` need not be read for it."""
     if SCORED_MASKS not in maps.coords:
         return maps["probability"].notnull()
-    masks, cells = (
-        maps[SCORED_MASKS],
-        np.ix_(*_places_in_mask(maps["lat"].to_numpy(), maps["lon"].to_numpy())),
-    )
+    masks, region = maps[SCORED_MASKS], Region.of(maps["lat"].to_numpy(), maps["lon"].to_numpy())
     numbers, distinct = pd.factorize(masks.to_numpy().ravel())
-    planes = np.array([unpacked(mask)[cells] for mask in distinct], bool)
-    shape = (*masks.shape, maps.sizes["lat"], maps.sizes["lon"])
+    planes = np.array([region.placed(unpacked(mask), WHOLE_MASK) for mask in distinct], bool)
+    shape = (*masks.shape, region.rows, region.columns)
     return xr.DataArray(planes[numbers].reshape(shape), dims=(*masks.dims, "lat", "lon"))
-
-
-def _places_in_mask(lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows, columns = (np.rint(degrees / STRIDE_DEGREES).astype(int) for degrees in (lat, lon))
-    return EQUATOR_ROW + rows, columns % GLOBAL_COLUMNS

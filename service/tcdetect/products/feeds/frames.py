@@ -55,8 +55,7 @@ def frames_of(
 ) -> Iterator[Frame]:
     """One for each time at which any window was scored. `path` and `signature` are the input's."""
     seconds, calendar = to_seconds(maps["time"].to_numpy())
-    row, column = (round(maps[axis].item(0) / STRIDE_DEGREES) for axis in ("lat", "lon"))
-    region = Region(row, maps.sizes["lat"], column, maps.sizes["lon"])
+    region = Region.of(maps["lat"].to_numpy(), maps["lon"].to_numpy())
     variable, units = maps.attrs["input_variable"], maps.attrs["input_units"]
     edges = ["constant", "wrap" if region.periodic else "constant"]
     for index in np.flatnonzero(maps["scored_fraction"]):
