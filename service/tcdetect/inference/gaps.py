@@ -39,9 +39,8 @@ def fill_gaps(olr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     wanted = missing & _pixels_of(scorable, olr.shape)
     margin = max(_FILL_REACHES)
     for top, left in product(*(range(0, pixels, _TILE) for pixels in olr.shape)):
-        y, x = np.divmod(
-            np.flatnonzero(tile := wanted[top : top + _TILE, left : left + _TILE]), tile.shape[1]
-        )
+        tile = wanted[top : top + _TILE, left : left + _TILE]
+        y, x = np.unravel_index(np.flatnonzero(tile), tile.shape)
         if y.size:
             y, x = y + top, x + left
             south, west = max(y.min() - margin, 0), max(x.min() - margin, 0)

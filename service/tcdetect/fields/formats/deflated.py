@@ -100,12 +100,10 @@ class _Deflated(BackendArray):
         with self._path.open("rb") as raw, NETCDF4_PYTHON_LOCK, h5py.File(raw) as file:
             dataset = file[self._name]
             found = _identity(os.fstat(raw.fileno())), dataset.shape, dataset.dtype, dataset.chunks
-            filters = _filters(dataset)
-            if found != (self._identity, self.shape, self.dtype, self._chunk) or filters not in (
-                _SHUFFLED,
-                _PLAIN,
-            ):
-                raise ValueError("not the plainly deflated variable that netCDF opened")
+            if found != (self._identity, self.shape, self.dtype, self._chunk):
+                raise ValueError("not the variable that netCDF opened")
+            if (filters := _filters(dataset)) not in (_SHUFFLED, _PLAIN):
+                raise ValueError("not plainly deflated")
             # Asked for a chunk of a variable that has none, h5py allocates a size that was never set.
             if not dataset.id.chunk_iter(lambda first: True):
                 raise ValueError("nothing was written")
